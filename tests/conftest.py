@@ -1,0 +1,34 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("tests.support")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """Each test runs in its own folder, with none of the user's settings."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+    for name in ("SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY", "FORCE_COLOR", "NO_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("TRACECAP_TRACE_PROCESSOR", raising=False)
+    yield
+    os.environ.pop("TRACECAP_TRACE_PROCESSOR", None)
+
+
+@pytest.fixture
+def log(tmp_path):
+    from tests.support.logs import LogBuilder
+
+    return LogBuilder(tmp_path)

@@ -1,0 +1,26 @@
+"""Outside programs and sample data that tests need."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def require_program(*names):
+    """The first of `names` on PATH. If there is none, CI fails and anywhere else skips."""
+    for name in names:
+        if found := shutil.which(name):
+            return found
+    message = f"{names[0]} is not installed; scripts/test installs it"
+    return pytest.fail(message) if os.environ.get("CI") == "true" else pytest.skip(message)
+
+
+def shared_data(relative):
+    """A sample file that belongs to its authors, read in place."""
+    path = ROOT.parent / "shared" / "data" / relative
+    if not path.exists():
+        pytest.skip(f"the sample {relative} is not in ../shared/data")
+    return path

@@ -1,0 +1,3 @@
+from tracecap.cli.main import main
+
+main()

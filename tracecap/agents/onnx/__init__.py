@@ -1,0 +1,1 @@
+"""ONNX Runtime, on the machine that tracecap runs on."""

@@ -1,0 +1,1 @@
+"""What SQL says about a trace, as typed results."""

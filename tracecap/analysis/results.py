@@ -1,0 +1,47 @@
+"""Typed results, filled from the columns of SQL views."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+Query = Callable[[str], list[dict[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Result:
+    """Fields read as attributes or, as in the JSON, by key."""
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in vars(self):
+            raise KeyError(key)
+        return getattr(self, key)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints."""
+        return dataclasses.asdict(self)
+
+
+R = TypeVar("R", bound=Result)
+
+
+def build(kind: type[R], row: Mapping[str, Any], prefix: str = "") -> R:
+    """Each field from the column of its name. With no row at all, every field is unknown."""
+    names = [field.name for field in dataclasses.fields(kind)]
+    return kind(**{name: row[prefix + name] if row else None for name in names})
+
+
+class RunViews:
+    """The rows that the views have for one run."""
+
+    def __init__(self, query: Query, run: int) -> None:
+        self._query, self._run = query, run
+
+    def rows(self, view: str) -> list[dict[str, Any]]:
+        return self._query(f"SELECT * FROM {view} WHERE run = {self._run:d}")
+
+    def row(self, view: str) -> dict[str, Any]:
+        return next(iter(self.rows(view)), {})
+
+    def each(self, kind: type[R], view: str) -> list[R]:
+        return [build(kind, row) for row in self.rows(view)]

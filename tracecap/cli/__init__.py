@@ -1,0 +1,1 @@
+"""One thin file for each verb. Heavy imports happen inside the functions, to start fast."""

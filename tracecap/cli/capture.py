@@ -1,0 +1,110 @@
+"""`tracecap capture`: one subcommand for each installed agent, with the options they all share."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from tracecap.cli import options
+from tracecap.errors import TracecapError, UsageError
+
+if TYPE_CHECKING:
+    from tracecap.agents.contract import Agent
+
+
+def build_group(with_agents: bool) -> typer.Typer:
+    group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+    group.callback()(_group)
+    if with_agents:  # finding them takes longer than the rest of `tracecap --help`
+        from tracecap.agents.registry import installed_agents
+
+        for name, agent in installed_agents().items():
+            if isinstance(agent, TracecapError):
+                settings = {"ignore_unknown_options": True, "allow_extra_args": True}
+                group.command(name, help=agent.cause, context_settings=settings)(_refusal(agent))
+            else:
+                group.command(name)(_command(name, agent))
+    return group
+
+
+def _group() -> None:
+    """Run a model or listen to a device, and write a trace.
+
+    Given just a model, as in `tracecap capture model.onnx`, the file picks the agent.
+    """
+
+
+def with_agent_named(arguments: list[str]) -> list[str]:
+    """Turn `capture MODEL.onnx ...` into `capture onnx MODEL.onnx ...`."""
+    from tracecap.agents.registry import installed_agents
+
+    position = arguments.index("capture") + 1
+    before, rest = arguments[: position - 1], arguments[position:]
+    is_verb = all(
+        w.startswith("-") or v == "--trace-processor"
+        for v, w in zip(["", *before], before, strict=False)
+    )
+    agents = installed_agents()
+    if not is_verb or not rest or rest[0] in (*agents, "-h", "--help"):
+        return arguments
+    by_suffix = {
+        suffix: name
+        for name, agent in agents.items()
+        if not isinstance(agent, TracecapError)
+        for suffix in agent.suffixes
+    }
+    for word in rest:
+        if name := by_suffix.get(Path(word).suffix.lower()):
+            return [*arguments[:position], name, *rest]
+    raise UsageError(
+        f"{rest[0]} is neither an agent nor a kind of model that tracecap can run.",
+        f"Give a {' or '.join(by_suffix)} file, or start with an agent: {', '.join(agents)}."
+        " To time any other model from Python, use tracecap.Recorder.",
+    )
+
+
+def _refusal(error: TracecapError) -> Callable[[], None]:
+    def command() -> None:
+        raise error
+
+    return command
+
+
+def _command(name: str, agent: "Agent") -> Callable[..., None]:
+    def command(
+        *,
+        output: options.Output = None,
+        label: options.Labels = None,
+        force: options.Force = False,
+        no_summary: options.NoSummary = False,
+        form: options.TableOrJson = "table",
+        trace_processor: options.TraceProcessor = None,
+        **own: Any,
+    ) -> None:
+        from tracecap.cli.finishing import report_written
+        from tracecap.cli.terminal import TerminalProgress, say_error
+        from tracecap.pipeline.capture import capture
+        from tracecap.pipeline.outputs import plan_outputs
+
+        labels = options.parse_labels(label)
+        # Before `prepare`, which may be slow or may reset a board.
+        planned = None if output is None else plan_outputs(output, "", force)
+        with TerminalProgress() as progress:
+            progress.step("Preparing")
+            driver = agent.prepare(**own)
+            outputs = planned or plan_outputs(None, driver.name, force)
+            done = capture(name, driver, outputs, labels, progress)
+        if done.failure:
+            say_error(done.failure)
+        summary_form = None if no_summary else form
+        report_written(outputs.trace, outputs.log, done.invalid, summary_form, trace_processor)
+
+    own = inspect.signature(agent.prepare, eval_str=True).parameters.values()
+    *shared, _ = inspect.signature(command).parameters.values()
+    signature = inspect.Signature([*own, *shared])
+    command.__signature__ = signature  # type: ignore[attr-defined]
+    command.__annotations__ = {key: item.annotation for key, item in signature.parameters.items()}
+    command.__doc__ = agent.prepare.__doc__
+    return command

@@ -1,0 +1,26 @@
+"""`tracecap doctor`."""
+
+import typer
+
+from tracecap.cli import options
+
+
+def doctor(
+    form: options.TableOrJson = "table", trace_processor: options.TraceProcessor = None
+) -> None:
+    """Check what works on this machine, and say how to fix the rest."""
+    from tracecap.cli.terminal import TerminalProgress
+    from tracecap.pipeline.doctor import run_checks
+    from tracecap.render.escaping import for_terminal
+    from tracecap.render.json_text import to_json
+
+    with TerminalProgress() as progress:
+        checks = list(run_checks(trace_processor, progress))
+    if form == "json":
+        print(to_json([vars(check) for check in checks]))
+    else:
+        width = max(len(check.subject) for check in checks)
+        for check in checks:
+            print(for_terminal(f"{check.status:<8} {check.subject:<{width}}  {check.detail}"))
+    if any(check.status == "broken" for check in checks):
+        raise typer.Exit(1)

@@ -1,0 +1,113 @@
+"""The `tracecap` command, and the single place where errors become messages."""
+
+import io
+import os
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from tracecap.cli import capture, convert, demo, doctor, inspect, open_, query, sql, summary
+from tracecap.cli.options import TRACE_PROCESSOR_VARIABLE, TraceProcessor
+from tracecap.errors import MissingPackageError, TracecapError, UsageError
+from tracecap.version import __version__
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tracecap {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    trace_processor: TraceProcessor = None,
+    debug: Annotated[bool, typer.Option("--debug", help="Show tracebacks.")] = False,
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """See where an inference spends its time, as one Perfetto trace. Start with: tracecap demo"""
+    if trace_processor:
+        os.environ[TRACE_PROCESSOR_VARIABLE] = str(trace_processor)  # each verb reads it from there
+
+
+def build_app(with_agents: bool = True) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_root)
+    app.command()(demo.demo)
+    app.add_typer(capture.build_group(with_agents), name="capture")
+    app.command()(convert.convert)
+    app.command()(summary.summary)
+    app.command()(query.query)
+    app.command()(sql.sql)
+    app.command("open")(open_.open_)
+    app.command()(inspect.inspect)
+    app.command()(doctor.doctor)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> NoReturn:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    debug = "--debug" in arguments
+    arguments = [argument for argument in arguments if argument != "--debug"]
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            _run(arguments)
+        finally:
+            sys.stdout.flush()  # a full disk or a closed pipe may show only now
+    except BrokenPipeError:
+        _exit_unflushed(1)
+    except Exception as error:
+        if debug:
+            raise
+        _fail(_explained(error))
+    sys.exit(0)
+
+
+def _run(arguments: list[str]) -> None:
+    capturing = "capture" in arguments
+    if capturing:
+        arguments = capture.with_agent_named(arguments)
+    build_app(with_agents=capturing)(arguments, prog_name="tracecap")
+
+
+def _explained(error: Exception) -> TracecapError:
+    if isinstance(error, TracecapError):
+        return error
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        return MissingPackageError("This command", error.name.partition(".")[0])
+    if isinstance(error, MemoryError):
+        return TracecapError("Out of memory.", "Try a shorter capture, or a larger machine.")
+    if isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        return TracecapError(f"{place}{error.strerror}.", "--debug shows where this happened.")
+    return TracecapError(
+        f"Unexpected {type(error).__name__}: {error}.",
+        "This is a fault in tracecap: please report it, with what --debug prints.",
+    )
+
+
+def _fail(error: TracecapError) -> NoReturn:
+    from tracecap.cli.terminal import say_error
+
+    say_error(error)
+    _exit_unflushed(2 if isinstance(error, UsageError) else 1)
+
+
+def _exit_unflushed(status: int) -> NoReturn:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would try once more on its way out, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)

@@ -1,0 +1,56 @@
+"""`tracecap open`."""
+
+from typing import Annotated
+
+import typer
+
+from tracecap.cli import options
+
+
+def open_(
+    trace: options.TraceArgument,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Serve the bundled UI, and use no network.")
+    ] = False,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the link.")] = False,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="Default: 9001 or, with --offline, any free port."),
+    ] = None,
+) -> None:
+    """Show a trace in the Perfetto UI. It stays on your machine."""
+    import signal
+    import threading
+    import webbrowser
+    from contextlib import ExitStack, suppress
+
+    from tracecap.cli.terminal import TerminalProgress, say, warn_if_cut
+    from tracecap.engine.bundle import ui_folder
+    from tracecap.pipeline.opening import as_trace_file
+    from tracecap.pipeline.trace_check import check_looks_like_trace
+    from tracecap.viewer import links
+    from tracecap.viewer.server import ONLINE_PORT, TraceServer
+
+    if port is None:
+        port = 0 if offline else ONLINE_PORT
+    with ExitStack() as stack:
+        with TerminalProgress() as progress:
+            file = stack.enter_context(as_trace_file(trace, progress))
+        check_looks_like_trace(file)
+        warn_if_cut(file)
+        server = stack.enter_context(TraceServer(file, ui_folder() if offline else None, port))
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        stack.enter_context(suppress(KeyboardInterrupt))
+        url, forward = links.ui_url(server), links.ssh_forward_command(server)
+        if forward:
+            say(f"Over SSH, run this on your own machine and then open the link:\n  {forward}")
+        elif server.port != links.browser_port(server):
+            say(
+                f"note: the online UI reads only port {ONLINE_PORT}. Forward that to {server.port}."
+            )
+        say(f"Serving {trace} on port {server.port} until Ctrl-C. Open:")
+        print(url, flush=True)
+        if not (no_browser or forward):
+            # A text-mode browser would block here, before the server had begun to answer.
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        server.serve_forever()

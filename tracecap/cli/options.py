@@ -1,0 +1,72 @@
+"""Options that several verbs share."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from tracecap.errors import UsageError
+
+TRACE_PROCESSOR_VARIABLE = "TRACECAP_TRACE_PROCESSOR"
+EXIT_INVALID = 3
+
+TraceArgument = Annotated[Path, typer.Argument(metavar="TRACE", help="A trace, or its .tclog.")]
+TraceProcessor = Annotated[
+    Path | None,
+    typer.Option(
+        "--trace-processor",
+        metavar="PATH",
+        envvar=TRACE_PROCESSOR_VARIABLE,
+        help="A native trace_processor_shell to use instead of the built-in engine.",
+    ),
+]
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="RUN.pftrace",
+        help="The trace; its log goes beside it. RUN.tclog only records. Default: a fresh name.",
+    ),
+]
+Force = Annotated[bool, typer.Option("--force", help="Overwrite an existing capture.")]
+NoSummary = Annotated[
+    bool, typer.Option("--no-summary", help="Print no summary, and never start the SQL engine.")
+]
+Labels = Annotated[
+    list[str] | None,
+    typer.Option("--label", metavar="KEY=VALUE", help="A fact to keep with the run. Repeatable."),
+]
+ClockHz = Annotated[
+    str | None,
+    typer.Option(metavar="HZ", help="The tick rate, if the source gave none: 96e6 or 96MHz."),
+]
+TableOrJson = Annotated[
+    Literal["table", "json"], typer.Option("--format", help="The output's form.")
+]
+
+
+def parse_labels(texts: list[str] | None) -> dict[str, str]:
+    labels = {}
+    for text in texts or []:
+        key, equals, value = text.partition("=")
+        if not (equals and key.strip()):
+            raise UsageError(
+                f"--label {text} is not KEY=VALUE.", "Write it like --label rev=abc12."
+            )
+        labels[key.strip()] = value
+    return labels
+
+
+def parse_hz(text: str | None) -> Fraction | None:
+    import re
+
+    if text is None:
+        return None
+    number = r"\d{1,20}(?:\.\d{1,12})?(?:e\+?\d{1,2})?|\d{1,12}/[1-9]\d{0,11}"
+    found = re.fullmatch(rf"({number}) ?([kmg]?)(?:hz)?", text.strip().lower().replace("_", ""))
+    hz = Fraction(found[1]) * 1000 ** " kmg".index(found[2] or " ") if found else 0
+    if not 0 < hz <= 10**12:
+        raise UsageError(f"--clock-hz {text} is not a rate.", "Write it like 96000000 or 96MHz.")
+    return Fraction(hz)

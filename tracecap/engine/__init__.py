@@ -1,0 +1,1 @@
+"""Loads a trace into Perfetto's own trace processor, and runs SQL on it."""

@@ -1,0 +1,143 @@
+"""Runs Perfetto's `trace_processor.wasm`: its Emscripten imports and its one RPC entry point."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, cast
+
+import wasmtime
+
+from tracecap.engine.module_cache import runtime
+
+REQUEST_BYTES = 4 << 20
+MEMORY_LIMIT = 4 << 30  # all that a 32-bit module can address
+_PAGE = 65536
+_ENOSYS = 52
+
+
+class EngineStoppedError(Exception):
+    """The module aborted or was interrupted, and cannot be used again."""
+
+    def __init__(self, detail: str, out_of_memory: bool) -> None:
+        super().__init__(detail)
+        self.out_of_memory = out_of_memory
+
+
+def _unsigned(pointer: int) -> int:
+    return pointer & 0xFFFFFFFF
+
+
+class WasmHost:
+    """One instance of the module. It has no file system, network or environment."""
+
+    def __init__(self, module: wasmtime.Module) -> None:
+        self._store = store = wasmtime.Store(runtime())
+        self._log: deque[str] = deque(maxlen=3)
+        self._replies: list[bytearray] = []
+        self._out_of_memory = False
+        store.set_epoch_deadline(1)
+        imports = [self._import(item) for item in module.imports]
+        exports = cast(Any, wasmtime.Instance(store, module, imports).exports(store))
+        self._memory: wasmtime.Memory = exports["memory"]
+        self._on_request = exports["trace_processor_on_rpc_request"]
+        exports["emscripten_stack_init"](store)
+        exports["__wasm_call_ctors"](store)
+        i32 = wasmtime.ValType.i32()
+        on_reply = wasmtime.Func(store, wasmtime.FuncType([i32, i32], []), self._on_reply)
+        slot = exports["__indirect_function_table"].grow(store, 1, on_reply)
+        self._buffer = _unsigned(exports["trace_processor_rpc_init"](store, slot, REQUEST_BYTES))
+        # Python handles signals only between bytecodes, so the module runs on another thread.
+        self._worker = ThreadPoolExecutor(1, "tracecap-engine")
+
+    def request(self, message: bytes) -> bytes:
+        """Send part of a `TraceProcessorRpcStream`, and return the replies to it."""
+        running = self._worker.submit(self._exchange, message)
+        try:
+            return running.result()
+        except KeyboardInterrupt:
+            while not running.done():
+                runtime().increment_epoch()
+                time.sleep(0.01)
+            raise
+        except (wasmtime.Trap, wasmtime.WasmtimeError) as error:
+            detail = " ".join(self._log) or str(error).splitlines()[0]
+            raise EngineStoppedError(detail, self._out_of_memory) from error
+
+    def close(self) -> None:
+        self._worker.shutdown()
+        self._store.close()
+
+    def _exchange(self, message: bytes) -> bytes:
+        self._store.set_epoch_deadline(1)
+        self._log.clear()
+        for offset in range(0, len(message), REQUEST_BYTES):
+            piece = message[offset : offset + REQUEST_BYTES]
+            self._memory.write(self._store, piece, self._buffer)
+            self._on_request(self._store, len(piece))
+        replies, self._replies = self._replies, []
+        return b"".join(replies)
+
+    def _import(self, item: wasmtime.ImportType) -> wasmtime.Func:
+        signature = cast(wasmtime.FuncType, item.type)
+        bodies: dict[str | None, Callable[..., object]] = {
+            "emscripten_resize_heap": self._resize_heap,
+            "emscripten_get_heap_max": lambda: -_PAGE,  # 4 GiB less a page, as an i32
+            "emscripten_get_now": lambda: time.monotonic() * 1000,
+            "emscripten_date_now": lambda: time.time() * 1000,
+            "clock_time_get": self._clock_time_get,
+            "environ_sizes_get": self._environ_sizes_get,
+            "environ_get": lambda *_: 0,
+            "fd_write": self._fd_write,
+            "emscripten_err": lambda text: self._log.append(self._string(text)),
+            "__assert_fail": lambda condition, *_: self._log.append(self._string(condition)),
+        }
+        # `_abort_js` and `__assert_fail` just return: the module then traps by itself.
+        refusal = _ENOSYS if item.module.startswith("wasi") else -_ENOSYS
+        default = refusal if signature.results else None
+        return wasmtime.Func(self._store, signature, bodies.get(item.name, lambda *_: default))
+
+    def _read(self, pointer: int, size: int) -> bytearray:
+        start = _unsigned(pointer)
+        return self._memory.read(self._store, start, start + size)
+
+    def _put(self, pointer: int, value: int, size: int) -> None:
+        self._memory.write(self._store, value.to_bytes(size, "little"), _unsigned(pointer))
+
+    def _string(self, pointer: int) -> str:
+        return self._read(pointer, 400).split(b"\0")[0].decode(errors="replace").strip()
+
+    def _on_reply(self, pointer: int, size: int) -> None:
+        if size:
+            self._replies.append(self._read(pointer, size))
+
+    def _resize_heap(self, requested: int) -> int:
+        have, need = self._memory.data_len(self._store), _unsigned(requested)
+        ceiling = MEMORY_LIMIT - _PAGE
+        # Growing by an eighth at a time keeps the calls back into Python few.
+        target = min(max(need, have + have // 8), ceiling)
+        if need <= ceiling:
+            try:
+                self._memory.grow(self._store, -((have - target) // _PAGE))
+            except wasmtime.WasmtimeError:
+                pass
+            else:
+                return 1
+        self._out_of_memory = True
+        return 0
+
+    def _clock_time_get(self, clock: int, _precision: int, result: int) -> int:
+        self._put(result, time.monotonic_ns() if clock else time.time_ns(), 8)
+        return 0
+
+    def _environ_sizes_get(self, count: int, size: int) -> int:
+        self._put(count, 0, 4)
+        self._put(size, 0, 4)
+        return 0
+
+    def _fd_write(self, _fd: int, vectors: int, count: int, written: int) -> int:
+        words = memoryview(self._read(vectors, 8 * count)).cast("I")
+        text = b"".join(self._read(words[i], words[i + 1]) for i in range(0, len(words), 2))
+        self._log.append(text.decode(errors="replace").strip())
+        self._put(written, len(text), 4)
+        return 0

@@ -1,0 +1,24 @@
+"""Issues: what a source or the converter knows to be wrong or worth saying about a run."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True)
+class IssueCode:
+    """One kind of issue. docs/issue-codes.md is generated from these."""
+
+    code: str
+    severity: Severity
+    meaning: str
+    remedy: str
+
+
+LOG_STALLED = IssueCode(
+    "log.stalled",
+    "warning",
+    "Recording waited for the log's writer. No event was dropped, but the waits are in the times.",
+    "Write to a faster disk, or record fewer slices.",
+)

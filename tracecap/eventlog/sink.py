@@ -1,0 +1,152 @@
+"""Where sources put what they learn. It does no I/O, so decoders can be tested against it."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tracecap.eventlog.catalog import Catalog
+from tracecap.eventlog.columns import Arguments, Events, plain_value, real_bits
+from tracecap.eventlog.issues import IssueCode
+from tracecap.eventlog.vocabulary import (
+    HOST_CLOCK,
+    NO_FRAME,
+    NO_START,
+    Clock,
+    EventType,
+    Fact,
+    Kind,
+    RawBytes,
+    Row,
+    Rule,
+    SyncPoint,
+    Track,
+)
+
+ISSUE_TRACK = Track("issues", Row.ISSUE)
+_EVENT_BYTES = 8 * Events.WIDTH
+
+
+@dataclass
+class Contents:
+    """All that a sink received since it was last drained."""
+
+    timed: list[Events | SyncPoint] = field(default_factory=list)  # in order of arrival
+    facts: list[Fact] = field(default_factory=list)
+    raw: list[RawBytes] = field(default_factory=list)
+
+
+class Sink:
+    """Collects events in memory. Safe to use from several threads.
+
+    Log a span after its children or, failing that, first with `Flag.OPEN` or `Flag.PROVISIONAL`.
+    """
+
+    def __init__(self, catalog: Catalog | None = None) -> None:
+        self.catalog = catalog or Catalog()
+        self.has_error = False
+        self._lock = threading.RLock()
+        self._contents = Contents()
+        self._cells: list[int] = []
+        self._arguments: list[tuple[int, Mapping[str, object]]] = []
+        self._waiting_bytes = 0
+
+    def clock(self, clock: Clock) -> int:
+        return self.catalog.clocks.number(clock)
+
+    def track(self, track: Track) -> int:
+        return self.catalog.tracks.number(track)
+
+    def type(self, event_type: EventType) -> int:
+        return self.catalog.types.number(event_type)
+
+    def event(
+        self,
+        event_type: int,
+        track: int,
+        clock: int,
+        *,
+        id: int = 0,
+        parent: int = 0,
+        frame: int = NO_FRAME,
+        start: int = NO_START,
+        length: float = 0,
+        value: float = 0.0,
+        flags: int = 0,
+        arguments: Mapping[str, object] | None = None,
+    ) -> None:
+        """One event. Only an aggregate's `length` may be fractional."""
+        whole = int(length)
+        value = value or length - whole
+        bits = real_bits(value) if value else 0
+        with self._lock:
+            if arguments:
+                self._arguments.append((len(self._cells) // Events.WIDTH, arguments))
+            self._cells += event_type, track, clock, id, parent, frame, start, whole, bits, flags
+        self._added(_EVENT_BYTES)
+
+    def events(self, block: Events) -> None:
+        """Many events at once. The sink owns `block` from here on."""
+        self._append(block)
+        self._added(block.table.nbytes + block.arguments.table.nbytes)
+
+    def counter(self, track: int, clock: int, ticks: int, value: float) -> None:
+        sample = self.type(EventType(Kind.COUNTER, ""))
+        self.event(sample, track, clock, start=ticks, value=value)
+
+    def sync(self, point: SyncPoint) -> None:
+        """Relate two clocks. Do so before logging the events that it should place."""
+        self._append(point)
+
+    def fact(self, key: str, value: object, *, shareable: bool = False) -> None:
+        """A fact about the run. The last value wins; None is unknown, and is left out."""
+        if value is not None:
+            with self._lock:
+                self._contents.facts.append(Fact(key, plain_value(value), shareable))
+
+    def issue(
+        self,
+        code: IssueCode,
+        message: str,
+        *,
+        remedy: str = "",
+        frame: int = NO_FRAME,
+        at: tuple[int, int] | None = None,
+    ) -> None:
+        """Raise an issue, drawn `at` (clock, ticks) or else after the events so far."""
+        self.has_error |= code.severity == "error"
+        rule = Rule.MEASURED if at else Rule.END_TO_END
+        clock, ticks = at or (self.clock(HOST_CLOCK), NO_START)
+        kind = EventType(Kind.ISSUE, code.code, rule, arguments=(("severity", code.severity),))
+        texts = {"message": message, "remedy": remedy or code.remedy}
+        track = self.track(ISSUE_TRACK)
+        self.event(self.type(kind), track, clock, frame=frame, start=ticks, arguments=texts)
+
+    def raw(self, channel: str, data: bytes) -> None:
+        """Keep bytes as they arrived, as evidence."""
+        with self._lock:
+            self._contents.raw.append(RawBytes(channel, data))
+        self._added(len(data))
+
+    def drain(self) -> Contents:
+        with self._lock:
+            self._seal()
+            contents, self._contents = self._contents, Contents()
+            self._waiting_bytes = 0
+        return contents
+
+    def _added(self, size: int) -> None:
+        self._waiting_bytes += size
+
+    def _append(self, item: Events | SyncPoint) -> None:
+        with self._lock:
+            self._seal()
+            self._contents.timed.append(item)
+
+    def _seal(self) -> None:
+        """Turn the single events so far into a block."""
+        if self._cells:
+            table = np.array(self._cells, np.int64).reshape(-1, Events.WIDTH).T
+            self._contents.timed.append(Events(table, Arguments.from_mappings(self._arguments)))
+            self._cells, self._arguments = [], []

@@ -1,0 +1,120 @@
+"""What a source can declare. schemas/eventlog.proto documents each field."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from fractions import Fraction
+from typing import NamedTuple
+
+Value = int | float | str | bool
+
+NO_FRAME = -1
+NO_START = -1
+# An argument with this key names its one event, for names that rarely repeat (console lines).
+NAME_KEY = "@name"
+
+
+class Kind(IntEnum):
+    INFERENCE = 1
+    STAGE = 2
+    LAYER = 3
+    SPAN = 4
+    INSTANT = 5
+    COUNTER = 6
+    LAYER_VALUES = 7
+    ISSUE = 8
+
+    @property
+    def has_length(self) -> bool:
+        return self <= Kind.SPAN
+
+
+class Rule(IntEnum):
+    """Where an event's start comes from."""
+
+    MEASURED = 0
+    END_TO_END = 1  # after its previous sibling; with no parent, after everything so far
+    QUEUED = 2  # when its track is free and its frame's previous phase has ended
+    SHARE = 3  # a weighted share of its parent
+
+
+class Flag(IntEnum):
+    OPEN = 1  # still running; a later event with the same id replaces this one
+    PROVISIONAL = 2  # ended, but children are yet to be logged; replaced likewise
+    INEXACT = 4  # start and length are bounds, not measurements
+
+
+class Row(IntEnum):
+    """Where a kind of track is drawn. Add a small number to order tracks within one kind."""
+
+    INFERENCE = 1000
+    STAGE = 2000
+    LAYER = 3000
+    OTHER = 4000
+    COUNTER = 5000
+    ISSUE = 6000
+
+
+@dataclass(frozen=True)
+class Clock:
+    name: str
+    hz: Fraction | int | None
+    bits: int = 64
+    rate_source: str = ""
+    epoch: int = 0
+
+
+@dataclass(frozen=True)
+class Track:
+    name: str
+    order: int = Row.OTHER
+    unit: str = ""
+    resource: bool = False
+
+
+@dataclass(frozen=True)
+class EventType:
+    kind: Kind
+    name: str
+    rule: Rule = Rule.MEASURED
+    category: str = ""
+    index: int | None = None
+    weight: float = 0.0
+    aggregate: bool = False
+    sum_of_layers: bool = False
+    rounding: int = 0
+    arguments: tuple[tuple[str, Value], ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.kind in (Kind.LAYER, Kind.LAYER_VALUES) and self.index is None:
+            raise ValueError(f"the layer {self.name!r} needs an index")
+
+
+class SyncPoint(NamedTuple):
+    """One moment, read on `clock` and on `reference`."""
+
+    clock: int
+    ticks: int
+    reference: int
+    reference_ticks: int
+    error_ns: int = 0
+
+
+class Fact(NamedTuple):
+    key: str
+    value: Value
+    shareable: bool
+
+
+class RawBytes(NamedTuple):
+    channel: str
+    data: bytes
+
+
+HOST_CLOCK = Clock("host", 10**9, rate_source="the operating system's monotonic clock")
+NPU_TRACKS = {
+    name: Track(name, Row.STAGE + 500 + position, resource=True)
+    for position, name in enumerate(("npu.h2d", "npu.compute", "npu.d2h"))
+}
+# Frame rates leave out the time around spans of these categories.
+SETUP = "setup"
+GAP = "gap"

@@ -1,0 +1,161 @@
+"""A sink that a background thread empties into a log file."""
+
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from tracecap.errors import TracecapError
+from tracecap.eventlog.encoder import ChunkEncoder
+from tracecap.eventlog.issues import LOG_STALLED
+from tracecap.eventlog.sink import Sink
+from tracecap.files import exists_error, write_error
+
+# Well inside the promised 250 ms, which must also cover waiting for the GIL and the write itself.
+FLUSH_SECONDS = 0.1
+BACKLOG_BYTES = 64 << 20
+
+
+class LogWriter(Sink):
+    """Creates `path`, which must not exist. Events are never dropped: a full backlog waits.
+
+    `live` says that the caller is being timed, which makes such a wait an issue.
+    """
+
+    def __init__(self, path: Path, *, live: bool = True) -> None:
+        super().__init__()
+        self.path = path
+        self.failure: TracecapError | None = None
+        self._live = live
+        self._encoder = ChunkEncoder(self.catalog, uuid.uuid4().hex)
+        self._pollers: list[Callable[[], None]] = []
+        self._wake = threading.Event()
+        self._drained = threading.Condition()
+        self._drains = 0
+        self._stalls: list[float] = []
+        self._closing = False
+        try:
+            self._file = path.open("xb", buffering=0)
+        except FileExistsError:
+            raise exists_error(path) from None
+        except OSError as error:
+            raise write_error(path, error) from error
+        try:
+            self._write([self._encoder.empty()])
+        except OSError as error:
+            self._file.close()
+            path.unlink()
+            raise write_error(path, error) from error
+        self._thread = threading.Thread(target=self._run, name="tracecap-log", daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, _error: object, _trace: TracebackType | None
+    ) -> None:
+        self.close(complete=kind is None)
+
+    def before_each_flush(self, poll: Callable[[], None]) -> None:
+        """Have the writer's thread call `poll`, which may add events."""
+        self._pollers.append(poll)
+
+    def wait_for_writer(self) -> None:
+        """Block until the writer has taken the backlog."""
+        if threading.current_thread() is self._thread:
+            return
+        began = time.perf_counter()
+        self._await_drain()
+        if self._live:
+            self._stalls.append(time.perf_counter() - began)
+
+    def settle(self) -> None:
+        """Block until all so far is written, so that the writer is idle for what comes next."""
+        self._await_drain()
+        self._await_drain()  # the writer takes again only once it has written
+
+    def close(self, *, complete: bool = True) -> None:
+        """Write what is left and, if the run is `complete`, the closing record."""
+        if self._file.closed:
+            return
+        with self._drained:
+            self._closing = True
+            self._drained.notify_all()
+        self._wake.set()
+        self._thread.join()
+        with self._file:
+            self._flush()
+            self._guarded(lambda: self._finish(complete))
+        if self.failure:
+            raise self.failure
+
+    def _added(self, size: int) -> None:
+        self._waiting_bytes += size
+        if self._waiting_bytes > BACKLOG_BYTES:
+            self.wait_for_writer()
+
+    def _await_drain(self) -> None:
+        with self._drained:
+            seen = self._drains
+            self._wake.set()
+            self._drained.wait_for(lambda: self._drains != seen or self._closing)
+
+    def _run(self) -> None:
+        due = time.monotonic()
+        while not self._closing:
+            due = max(due + FLUSH_SECONDS, time.monotonic())
+            if self._wake.wait(due - time.monotonic()):
+                due = time.monotonic()
+            self._wake.clear()
+            self._flush()
+
+    def _flush(self) -> None:
+        for poll in self._pollers:
+            self._guarded(poll, even_after_failure=True)
+        self._guarded(self._report_stalls)
+        self._guarded(self._write_backlog, even_after_failure=True)
+
+    def _write_backlog(self) -> None:
+        try:
+            contents = self.drain()
+        finally:
+            with self._drained:
+                self._drains += 1
+                self._drained.notify_all()
+        if not self.failure:
+            self._write(self._encoder.encode(contents))
+
+    def _report_stalls(self) -> None:
+        if count := len(self._stalls):
+            waited_ms = sum(self._stalls[:count]) * 1000
+            del self._stalls[:count]
+            self.issue(LOG_STALLED, f"Recording waited {waited_ms:.0f} ms for the log's writer.")
+
+    def _finish(self, complete: bool) -> None:
+        if complete:
+            self._write([self._encoder.empty(closing=True)])
+        os.fsync(self._file.fileno())
+
+    def _write(self, chunks: Iterable[bytes]) -> None:
+        for chunk in chunks:
+            rest = memoryview(chunk)
+            while rest:
+                rest = rest[self._file.write(rest) :]
+
+    def _guarded(self, work: Callable[[], None], *, even_after_failure: bool = False) -> None:
+        """The thread must outlive any failure, or recording would wait for it forever."""
+        if self.failure and not even_after_failure:
+            return
+        try:
+            work()
+        except OSError as error:
+            self.failure = self.failure or write_error(self.path, error)
+        except Exception as error:
+            if not self.failure:
+                self.failure = TracecapError(f"Cannot record to {self.path}: {error!r}.")
+                self.failure.__cause__ = error

@@ -1,0 +1,1 @@
+"""tracecap's verbs as functions, and the Recorder."""

@@ -1,0 +1,28 @@
+"""The issues that any capture, or the Recorder, can raise."""
+
+from tracecap.eventlog.issues import IssueCode
+
+CAPTURE_FAILED = IssueCode(
+    "capture.failed",
+    "error",
+    "The capture stopped on an error. All that came before it is kept.",
+    "The issue carries the remedy for its own cause.",
+)
+CAPTURE_STOPPED = IssueCode(
+    "capture.stopped",
+    "note",
+    "The capture was stopped with Ctrl-C or SIGTERM.",
+    "The figures cover the inferences that had finished.",
+)
+INFERENCE_FAILED = IssueCode(
+    "recorder.inference_failed",
+    "warning",
+    "The program raised an exception inside an inference, which is excluded as `failed`.",
+    "The slice's `error` argument has the exception.",
+)
+PROGRAM_FAILED = IssueCode(
+    "recorder.program_failed",
+    "warning",
+    "An exception ended the recording. All that came before it is kept.",
+    "Fix the exception, and record again for a whole run.",
+)

@@ -1,0 +1,1 @@
+"""`tracecap.Recorder`: timing for users' own Python pipelines."""

@@ -1,0 +1,127 @@
+"""What the Recorder's spans write to: a byte buffer that the log's thread turns into events.
+
+Ending a span appends one packed row, which takes no lock and leaves nothing for the garbage
+collector to trace.
+"""
+
+import itertools
+import struct
+import threading
+import time
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tracecap.eventlog.columns import Arguments, Events
+from tracecap.eventlog.vocabulary import HOST_CLOCK, NPU_TRACKS, EventType, Flag, Kind, Row, Track
+from tracecap.eventlog.writer import LogWriter
+
+if TYPE_CHECKING:
+    from tracecap.pipeline.recorder.spans import Span
+
+ROW = struct.Struct("=7q")  # type, track, id, parent, frame, start, end
+BUFFER_BYTES = 32 << 20
+MAX_THREAD_TRACKS = 64  # a server may start a thread for each request
+
+LayerKey = str | tuple[str, str | None, int | None, int | None]  # name, or with op, macs and index
+
+
+class _ThisThread(threading.local):
+    def __init__(self, log: LogWriter, tracks: dict[str, int]) -> None:
+        name = threading.current_thread().name
+        if name not in tracks and len(tracks) >= MAX_THREAD_TRACKS:
+            name = "other threads"
+        self.track = tracks.setdefault(name, log.track(Track(name, Row.STAGE + len(tracks))))
+
+
+class Journal:
+    def __init__(self, log: LogWriter) -> None:
+        self.log = log
+        self.clock = log.clock(HOST_CLOCK)
+        # Declared first, so that no track that a span can inherit is number 0.
+        self.frames_track = log.track(Track("frames", Row.INFERENCE))
+        self.rows = bytearray()
+        self.limit = BUFFER_BYTES
+        self.arguments: dict[int, dict[str, object]] = {}  # by span id
+        self.open: dict[int, Span] = {}
+        self.current: ContextVar[Span | None] = ContextVar("tracecap_span", default=None)
+        self.next_id = itertools.count(1).__next__
+        self.next_frame = itertools.count().__next__
+        self.layer_types: dict[tuple[LayerKey, int], int] = {}  # with the occurrence in a frame
+        self.stage_types: dict[str, tuple[int, int]] = {}  # type and track, 0 for the thread's
+        self.inference_types: dict[str, int] = {}
+        self._thread_tracks: dict[str, int] = {}
+        self.thread = _ThisThread(log, self._thread_tracks)
+        self._layer_indexes: dict[tuple[str, int], int] = {}
+        self._logged_as_open: set[int] = set()
+        self._lock = threading.RLock()
+        log.before_each_flush(self.hand_over)
+
+    @property
+    def stopped(self) -> bool:
+        return self.limit < 0
+
+    def stop(self) -> None:
+        """From now on, spans still work but are thrown away."""
+        self.limit = -1
+
+    def make_room(self) -> None:
+        if self.stopped:
+            self.rows.clear()
+            self.arguments.clear()
+        else:
+            self.log.wait_for_writer()
+
+    def declare_inference(self, name: str) -> int:
+        number = self.inference_types[name] = self.log.type(EventType(Kind.INFERENCE, str(name)))
+        return number
+
+    def declare_stage(self, name: str) -> tuple[int, int]:
+        track = self.log.track(NPU_TRACKS[name]) if name in NPU_TRACKS else 0
+        self.stage_types[name] = self.log.type(EventType(Kind.STAGE, str(name))), track
+        return self.stage_types[name]
+
+    def declare_layer(self, key: LayerKey, occurrence: int) -> int:
+        """A layer keeps the index it first had, even in frames that skip an earlier layer."""
+        name, op, macs, index = key if isinstance(key, tuple) else (key, None, None, None)
+        if index is None:
+            with self._lock:
+                index = self._layer_indexes.setdefault((name, occurrence), len(self._layer_indexes))
+        elif not 0 <= index < 2**32:
+            raise ValueError(f"a layer's index counts from 0, and cannot be {index}")
+        fixed: list[tuple[str, str | int]] = [] if op is None else [("op", str(op))]
+        fixed += [] if macs is None else [("macs", int(macs))]
+        layer = EventType(Kind.LAYER, str(name), index=int(index), arguments=tuple(fixed))
+        number = self.layer_types[key, occurrence] = self.log.type(layer)
+        return number
+
+    def hand_over(self) -> None:
+        """Give the log the spans that have ended, and those that it does not know to be open."""
+        size = len(self.rows)
+        ended = self.rows[:size]
+        del self.rows[:size]
+        if ended:
+            events = self._events(ended)
+            if self.arguments:
+                rows = np.flatnonzero(np.isin(events.id, list(self.arguments))).tolist()
+                popped = (self.arguments.pop(key, {}) for key in events.id[rows].tolist())
+                events.arguments = Arguments.from_mappings(zip(rows, popped, strict=True))
+            self.log.events(events)
+        # A span leaves `open` before it is appended, so its open row can only come first.
+        running = self.open.copy()
+        new = [span for key, span in running.items() if key not in self._logged_as_open]
+        self._logged_as_open = set(running)
+        if new:
+            now = time.perf_counter_ns()
+            events = self._events(b"".join(span.row_until(now) for span in new))
+            events.flags = Flag.OPEN
+            events.arguments = Arguments.from_mappings(enumerate(span.arguments() for span in new))
+            self.log.events(events)
+
+    def _events(self, packed: bytes | bytearray) -> Events:
+        kind, track, ids, parent, frame, start, end = (
+            np.frombuffer(packed, np.int64).reshape(-1, 7).T
+        )
+        places = {"type": kind, "track": track, "id": ids, "parent": parent, "frame": frame}
+        return Events.of(len(ids), clock=self.clock, start=start, length=end - start, **places)

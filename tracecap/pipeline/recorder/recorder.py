@@ -1,0 +1,165 @@
+"""The Recorder itself."""
+
+import atexit
+import math
+import os
+import weakref
+from collections.abc import Mapping
+from pathlib import Path
+from time import perf_counter_ns
+from typing import Self
+
+from tracecap.agents.host.facts import log_host_facts, processor_name
+from tracecap.errors import TracecapError
+from tracecap.eventlog.vocabulary import NAME_KEY, NO_FRAME, EventType, Kind, Row, Track
+from tracecap.eventlog.writer import LogWriter
+from tracecap.files import StrPath
+from tracecap.pipeline import issues
+from tracecap.pipeline.capture import finish, keeping
+from tracecap.pipeline.labels import label_facts
+from tracecap.pipeline.outputs import plan_outputs, remove_old
+from tracecap.pipeline.recorder.journal import Journal
+from tracecap.pipeline.recorder.spans import Frame, Layer, Span, user_arguments
+
+_journals: "weakref.WeakSet[Journal]" = weakref.WeakSet()
+
+
+def _stop_in_child() -> None:
+    # A forked child has no writer thread, and must neither wait for one nor touch the log.
+    for journal in _journals:
+        journal.stop()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_stop_in_child)
+
+
+class Recorder:
+    """Times your own pipeline, from any number of threads and asyncio tasks.
+
+    It writes RUN.tclog as it goes, and RUN.pftrace on closing, even after an exception. A `path`
+    that ends in .tclog records only, and None picks a fresh name.
+    """
+
+    def __init__(
+        self,
+        path: StrPath | None = None,
+        *,
+        model: str | None = None,
+        labels: Mapping[str, object] | None = None,
+        force: bool = False,
+    ) -> None:
+        facts = label_facts(labels or {}) | {"model.name": model, "device.name": processor_name()}
+        planned = plan_outputs(None if path is None else Path(path), model or "run", force)
+        self._outputs = planned.absolute()  # the program may change its folder
+        self.log_path, self.trace_path = self._outputs.log, self._outputs.trace
+        remove_old(self._outputs)
+        self._log = LogWriter(self.log_path)
+        self._journal = Journal(self._log)
+        self._counters: dict[tuple[str, str], int] = {}
+        self._sample = self._log.type(EventType(Kind.COUNTER, ""))
+        self._instant = self._log.type(EventType(Kind.INSTANT, ""))
+        log_host_facts(self._log, "recorder")
+        for key, value in facts.items():
+            self._log.fact(key, value)
+        _journals.add(self._journal)
+        atexit.register(self.close)
+
+    def inference(
+        self, name: str = "inference", *, warmup: bool = False, **arguments: object
+    ) -> Frame:
+        """One inference, as a `with` block or a decorator. It owns the stages and layers inside."""
+        frame = Frame(self._journal, name, None, arguments)
+        return frame.mark_warmup() if warmup else frame
+
+    def begin_frame(
+        self, name: str = "inference", *, warmup: bool = False, **arguments: object
+    ) -> Frame:
+        """Start an inference now, and return its handle. Finish it with `end()` or `drop()`."""
+        frame = Frame(self._journal, name, None, arguments)
+        return (frame.mark_warmup() if warmup else frame).begin(self._journal.frames_track)
+
+    def stage(self, name: str, /, **arguments: object) -> Span:
+        """A stage of the inference that this thread or task is in."""
+        return Span(self._journal, name, None, arguments)
+
+    def layer(
+        self,
+        name: str,
+        /,
+        op: str | None = None,
+        macs: int | None = None,
+        index: int | None = None,
+        **arguments: object,
+    ) -> Span:
+        """A layer. Without `index`, layers are numbered in the order in which they first run."""
+        if op is None and macs is None and index is None:
+            return Layer(self._journal, name, None, arguments)
+        return Layer(self._journal, (name, op, macs, index), None, arguments)
+
+    def counter(self, name: str, value: float | None, unit: str = "") -> None:
+        """One sample of a quantity. None and NaN are unknown, and are left out."""
+        now = perf_counter_ns()
+        if value is None or not math.isfinite(value) or self._journal.stopped:
+            return
+        if (name, unit) not in self._counters:
+            track = Track(str(name), Row.COUNTER + min(len(self._counters), 499), str(unit))
+            self._counters[name, unit] = self._log.track(track)
+        number, clock = self._counters[name, unit], self._journal.clock
+        self._log.event(self._sample, number, clock, start=now, value=float(value))
+
+    def instant(self, name: str, /, **arguments: object) -> None:
+        """Mark this moment on this thread's track."""
+        now, journal = perf_counter_ns(), self._journal
+        if not journal.stopped:
+            span = journal.current.get()
+            self._log.event(
+                self._instant,
+                journal.thread.track,
+                journal.clock,
+                frame=NO_FRAME if span is None else span._number,
+                start=now,
+                arguments=user_arguments(arguments) | {NAME_KEY: str(name)},
+            )
+
+    def fact(self, key: str, value: object, *, shareable: bool = False) -> None:
+        """A fact about the run, such as `device.name` or `model.parameters`."""
+        if not self._journal.stopped:
+            self._log.fact(str(key), value, shareable=shareable)
+
+    def close(self) -> None:
+        """Finish the log and write the trace. Frames still in flight are excluded as partial."""
+        if self._journal.stopped:
+            return
+        atexit.unregister(self.close)
+        try:
+            self._log.close()
+        except TracecapError as error:
+            raise keeping(self.log_path, error) from error
+        finally:
+            self._journal.stop()
+        finish(self._outputs)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is None:
+            self.close()
+            return
+        if not self._journal.stopped:
+            self._record_ending(error)
+        try:
+            self.close()
+        except TracecapError as ours:
+            error.add_note(f"tracecap: {ours}")  # the program's own exception matters more
+
+    def _record_ending(self, error: BaseException) -> None:
+        at = self._journal.clock, perf_counter_ns()
+        if isinstance(error, Exception):
+            message = f"The program raised {type(error).__name__}: {error}"
+            self._log.issue(issues.PROGRAM_FAILED, message, at=at)
+            return
+        # The user stopped it, so frames in flight are no fault of the run.
+        for span in self._journal.open.copy().values():
+            span.cut_short()

@@ -1,0 +1,1 @@
+"""Results as text: tables for a terminal, JSON, CSV and Markdown."""

@@ -1,0 +1,46 @@
+"""Numbers as people read them. Unknown is a dash, never 0."""
+
+UNKNOWN = "-"
+
+
+def _three_digits(value: float) -> str:
+    return f"{value:,.{0 if abs(value) >= 99.95 else 1 if abs(value) >= 9.995 else 2}f}"
+
+
+def duration(ns: float | None, ticks: float | None = None) -> str:
+    if ns is None:
+        return UNKNOWN if ticks is None else f"{count(ticks)} ticks"
+    for unit, size in ("s", 1e9), ("ms", 1e6), ("us", 1e3):
+        if abs(ns) >= 0.9995 * size:
+            return f"{_three_digits(ns / size)} {unit}"
+    return f"{ns:.0f} ns"
+
+
+def count(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return f"{value:,.0f}" if value == int(value) else f"{value:,.1f}"
+
+
+def rate(value: float) -> str:
+    return _three_digits(value) if value >= 0.1 else f"{value:.2g}"
+
+
+def percent(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return "<0.1%" if 0 < value < 0.05 else f"{value:.1f}%"
+
+
+def size(value: float | None) -> str:
+    """Exact below 1 MiB, where firmware counts every byte."""
+    if value is None:
+        return UNKNOWN
+    for unit, step in ("GiB", 2**30), ("MiB", 2**20):
+        if value >= step:
+            return f"{_three_digits(value / step)} {unit}"
+    return f"{value:,.0f} B"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""The public views and every metric, one documented `.sql` file per topic."""

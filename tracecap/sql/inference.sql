@@ -1,0 +1,244 @@
+-- # Inferences
+-- Warm-up and excluded inferences are drawn and listed, but every metric leaves them out.
+-- Percentiles interpolate linearly.
+
+-- Few slices have these arguments, so one search for each beats a look-up for each slice.
+CREATE OR REPLACE PERFETTO TABLE _tracecap_marks AS
+WITH mark AS (
+  SELECT arg_set_id, key, int_value, string_value FROM args WHERE key = 'debug.warmup'
+  UNION ALL
+  SELECT arg_set_id, key, int_value, string_value FROM args WHERE key = 'debug.excluded'
+  UNION ALL
+  SELECT arg_set_id, key, int_value, string_value FROM args WHERE key = 'debug.overrun'
+  UNION ALL
+  SELECT arg_set_id, key, int_value, string_value FROM args WHERE key = 'debug.parts'
+)
+SELECT
+  arg_set_id,
+  max(key = 'debug.warmup' AND int_value) AS warmup,
+  max(iif(key = 'debug.excluded', string_value, NULL)) AS excluded,
+  max(key IN ('debug.overrun', 'debug.parts')) AS parts_unsound
+FROM mark
+GROUP BY arg_set_id;
+
+CREATE OR REPLACE PERFETTO TABLE _tracecap_inference AS
+SELECT
+  t.run,
+  s.id,
+  extract_arg(s.arg_set_id, 'debug.frame') AS frame,
+  s.ts,
+  s.dur,
+  extract_arg(s.arg_set_id, 'debug.timing') AS timing,
+  extract_arg(s.arg_set_id, 'debug.extent') AS extent,
+  -- A slice that a cut trace leaves open has a duration of -1.
+  s.dur >= 0 AND m.warmup IS NOT 1 AND m.excluded IS NULL AS counted,
+  s.arg_set_id
+FROM slice AS s
+CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
+LEFT JOIN _tracecap_marks AS m ON m.arg_set_id = s.arg_set_id
+WHERE s.category = 'inference';
+
+CREATE OR REPLACE PERFETTO TABLE _tracecap_frame AS
+SELECT frame, run, id, ts, dur, counted FROM _tracecap_inference ORDER BY frame;
+
+-- One row for each inference.
+CREATE OR REPLACE PERFETTO VIEW tracecap_inference (
+  -- The run.
+  run LONG,
+  -- Its row in Perfetto's `slice` table.
+  id LONG,
+  -- Its number, unique in the run.
+  frame LONG,
+  -- The slice's name.
+  name STRING,
+  -- Its start.
+  ts TIMESTAMP,
+  -- From submit to result.
+  dur DURATION,
+  -- `measured`, `placed`, `aggregate` or `estimated`.
+  timing STRING,
+  -- `layers` if the source timed only layers: `dur` is then their sum, not a latency.
+  extent STRING,
+  -- 1 on a warm-up run, else 0.
+  warmup BOOL,
+  -- Why it is out of the metrics, such as `dropped`, `failed`, `partial` or `loss`.
+  excluded STRING,
+  -- The reason given for a dropped frame.
+  drop_reason STRING,
+  -- 1 if the metrics count it, else 0.
+  counted BOOL,
+  -- For `extract_arg(arg_set_id, 'debug.NAME')`.
+  arg_set_id ARGSETID
+) AS
+SELECT
+  i.run,
+  i.id,
+  i.frame,
+  (SELECT name FROM slice WHERE id = i.id) AS name,
+  i.ts,
+  i.dur,
+  i.timing,
+  i.extent,
+  coalesce(m.warmup, 0) AS warmup,
+  coalesce(m.excluded, iif(i.dur < 0, 'partial', NULL)) AS excluded,
+  extract_arg(i.arg_set_id, 'debug.drop_reason') AS drop_reason,
+  i.counted,
+  i.arg_set_id
+FROM _tracecap_inference AS i
+LEFT JOIN _tracecap_marks AS m ON m.arg_set_id = i.arg_set_id;
+
+CREATE OR REPLACE PERFETTO TABLE _tracecap_latency AS
+SELECT
+  i.run,
+  count(*) AS count,
+  max(t.doubt) AS doubt,
+  max(i.timing = 'aggregate') AS is_aggregate,
+  max(i.extent) AS extent,
+  sum(i.dur) AS total,
+  min(i.dur) AS least,
+  max(i.dur) AS most,
+  percentile(i.dur, 50) AS p50,
+  percentile(i.dur, 95) AS p95,
+  percentile(i.dur, 99) AS p99
+FROM _tracecap_inference AS i
+CROSS JOIN _tracecap_timing AS t ON t.timing = i.timing
+WHERE i.counted
+GROUP BY i.run;
+
+-- Wall time is summed over stretches of counted inferences. A warm-up run, the tool's own set-up
+-- and a gap in the recording each end a stretch; a dropped or failed frame does not.
+CREATE OR REPLACE PERFETTO TABLE _tracecap_wall AS
+WITH pause AS (
+  SELECT run, ts FROM tracecap_inference WHERE NOT counted AND warmup
+  UNION
+  SELECT t.run, s.ts FROM slice AS s JOIN _tracecap_track AS t ON t.id = s.track_id
+  WHERE s.category = 'setup'
+  UNION
+  SELECT t.run, s.ts FROM slice AS s JOIN _tracecap_track AS t ON t.id = s.track_id
+  WHERE s.category = 'gap'
+  UNION
+  SELECT run, -1 FROM _tracecap_record
+),
+stretch AS MATERIALIZED (
+  SELECT run, ts, lead(ts, 1, 9223372036854775807) OVER (PARTITION BY run ORDER BY ts) AS until
+  FROM pause
+)
+SELECT
+  s.run,
+  sum((
+    SELECT max(i.ts + i.dur) - min(i.ts)
+    FROM _tracecap_inference AS i
+    WHERE i.ts >= s.ts AND i.ts < s.until AND +i.run = s.run AND +i.counted
+  )) AS wall
+FROM stretch AS s
+JOIN _tracecap_latency AS l ON l.run = s.run AND l.doubt = 0 AND l.extent IS NULL
+GROUP BY s.run;
+
+-- Latency and frame rate: one row for each run.
+CREATE OR REPLACE PERFETTO VIEW tracecap_inference_stats (
+  -- The run.
+  run LONG,
+  -- Inferences counted.
+  count LONG,
+  -- Warm-up runs.
+  warmup_count LONG,
+  -- Inferences excluded, dropped frames among them.
+  excluded_count LONG,
+  -- Frames dropped.
+  dropped_count LONG,
+  -- The least certain `timing` among those counted.
+  timing STRING,
+  -- `layers` if the durations are sums of layers, not latencies.
+  extent STRING,
+  -- The median duration.
+  p50_ns DOUBLE,
+  -- The 95th percentile; null for an aggregate.
+  p95_ns DOUBLE,
+  -- The 99th percentile; null for an aggregate.
+  p99_ns DOUBLE,
+  -- The mean duration.
+  mean_ns DOUBLE,
+  -- The shortest; null for an aggregate.
+  min_ns LONG,
+  -- The longest; null for an aggregate.
+  max_ns LONG,
+  -- The median, when the clock's rate is unknown.
+  p50_ticks DOUBLE,
+  -- The 95th percentile, when the clock's rate is unknown.
+  p95_ticks DOUBLE,
+  -- The 99th percentile, when the clock's rate is unknown.
+  p99_ticks DOUBLE,
+  -- From first start to last end, less warm-up, set-up and gaps; null unless starts are measured.
+  wall_ns LONG,
+  -- `count` over `wall_ns`, a second.
+  fps DOUBLE
+) AS
+WITH left_out AS (
+  SELECT
+    run,
+    sum(warmup) AS warmups,
+    sum(NOT warmup) AS exclusions,
+    sum(excluded IS 'dropped') AS drops
+  FROM tracecap_inference
+  WHERE counted = 0
+  GROUP BY run
+),
+latency AS (
+  SELECT *, iif(is_aggregate, NULL, 1) AS has_spread FROM _tracecap_latency
+)
+SELECT
+  u.run,
+  coalesce(l.count, 0) AS count,
+  coalesce(o.warmups, 0) AS warmup_count,
+  coalesce(o.exclusions, 0) AS excluded_count,
+  coalesce(o.drops, 0) AS dropped_count,
+  t.timing,
+  l.extent,
+  l.p50 * u.ns AS p50_ns,
+  l.p95 * l.has_spread * u.ns AS p95_ns,
+  l.p99 * l.has_spread * u.ns AS p99_ns,
+  1.0 * l.total / l.count * u.ns AS mean_ns,
+  l.least * l.has_spread * u.ns AS min_ns,
+  l.most * l.has_spread * u.ns AS max_ns,
+  l.p50 * u.ticks AS p50_ticks,
+  l.p95 * l.has_spread * u.ticks AS p95_ticks,
+  l.p99 * l.has_spread * u.ticks AS p99_ticks,
+  w.wall * u.ns AS wall_ns,
+  1e9 * l.count / (w.wall * u.ns) AS fps
+FROM _tracecap_unit AS u
+LEFT JOIN latency AS l ON l.run = u.run
+LEFT JOIN left_out AS o ON o.run = u.run
+LEFT JOIN _tracecap_timing AS t ON t.doubt = l.doubt
+LEFT JOIN _tracecap_wall AS w ON w.run = u.run;
+
+-- What per-layer profiling costs: one row for each run that also timed uninstrumented inferences.
+CREATE OR REPLACE PERFETTO VIEW tracecap_profiler_overhead (
+  -- The run.
+  run LONG,
+  -- Uninstrumented runs, without their warm-up.
+  uninstrumented_count LONG,
+  -- Their median duration.
+  uninstrumented_p50_ns DOUBLE,
+  -- How much longer the median profiled inference took. Noise can make it negative.
+  overhead_ns DOUBLE,
+  -- The same, as a share of the uninstrumented median.
+  overhead_pct DOUBLE
+) AS
+WITH plain AS (
+  SELECT t.run, count(*) AS count, percentile(s.dur, 50) AS p50
+  FROM slice AS s
+  CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
+  WHERE s.category = 'uninstrumented'
+    AND s.dur >= 0
+    AND s.arg_set_id NOT IN (SELECT arg_set_id FROM _tracecap_marks)
+  GROUP BY t.run
+)
+SELECT
+  p.run,
+  p.count AS uninstrumented_count,
+  p.p50 * u.ns AS uninstrumented_p50_ns,
+  (l.p50 - p.p50) * u.ns AS overhead_ns,
+  100 * (l.p50 - p.p50) / p.p50 AS overhead_pct
+FROM plain AS p
+JOIN _tracecap_unit AS u ON u.run = p.run
+LEFT JOIN _tracecap_latency AS l ON l.run = p.run;

@@ -1,0 +1,275 @@
+-- # Layers
+-- A layer either carries its `frame` or is drawn directly inside a slice that does.
+
+-- Layer slices mostly share their arguments, so each set is read once.
+CREATE OR REPLACE PERFETTO TABLE _tracecap_layer_args AS
+SELECT
+  a.arg_set_id,
+  a.int_value AS layer_index,
+  extract_arg(a.arg_set_id, 'debug.frame') AS frame,
+  extract_arg(a.arg_set_id, 'debug.cycles') AS cycles,
+  CASE extract_arg(a.arg_set_id, 'debug.timing')
+    WHEN 'measured' THEN 0 WHEN 'placed' THEN 1 WHEN 'aggregate' THEN 2 ELSE 3
+  END AS doubt,
+  m.excluded IS NULL AS sound
+FROM args AS a
+LEFT JOIN _tracecap_marks AS m ON m.arg_set_id = a.arg_set_id
+WHERE a.key = 'debug.index';
+
+CREATE OR REPLACE PERFETTO TABLE _tracecap_holder AS
+SELECT id, frame, counted, NULL AS stage FROM _tracecap_inference
+UNION ALL
+SELECT id, frame, counted, name FROM _tracecap_stage
+ORDER BY id;
+
+CREATE OR REPLACE PERFETTO VIEW _tracecap_layer AS
+SELECT
+  t.run,
+  s.id,
+  coalesce(a.frame, h.frame) AS frame,
+  a.layer_index,
+  s.name,
+  s.ts,
+  s.dur,
+  a.doubt,
+  a.cycles,
+  iif(a.frame IS NULL, h.stage, NULL) AS holding_stage,
+  s.dur >= 0 AND a.sound AND iif(
+    a.frame IS NULL,
+    h.counted IS NOT 0,
+    (SELECT f.counted FROM _tracecap_frame AS f WHERE f.frame = a.frame AND +f.run = t.run) IS 1
+  ) AS counted,
+  s.arg_set_id
+FROM slice AS s
+CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
+CROSS JOIN _tracecap_layer_args AS a ON a.arg_set_id = s.arg_set_id
+LEFT JOIN _tracecap_holder AS h ON h.id = s.parent_id
+WHERE s.category = 'layer';
+
+-- One row for each layer slice.
+CREATE OR REPLACE PERFETTO VIEW tracecap_layer (
+  -- The run.
+  run LONG,
+  -- Its row in Perfetto's `slice` table.
+  id LONG,
+  -- The inference it belongs to.
+  frame LONG,
+  -- Its position in execution order, from 0.
+  layer_index LONG,
+  -- As the source names it.
+  name STRING,
+  -- Its operator type.
+  op STRING,
+  -- Its start.
+  ts TIMESTAMP,
+  -- Its duration.
+  dur DURATION,
+  -- `measured`, `placed`, `aggregate` or `estimated`.
+  timing STRING,
+  -- Processor cycles, where the source counts them.
+  cycles DOUBLE,
+  -- Multiply-accumulates, where known.
+  macs LONG,
+  -- The stage that it ran in.
+  stage STRING,
+  -- 1 if it ran inside another layer, such as a loop, whose time includes it. Else 0.
+  sublayer BOOL,
+  -- 1 if the metrics count it, else 0.
+  counted BOOL,
+  -- For `extract_arg(arg_set_id, 'debug.NAME')`.
+  arg_set_id ARGSETID
+) AS
+SELECT
+  run,
+  id,
+  frame,
+  layer_index,
+  name,
+  extract_arg(arg_set_id, 'debug.op') AS op,
+  ts,
+  dur,
+  extract_arg(arg_set_id, 'debug.timing') AS timing,
+  cycles,
+  extract_arg(arg_set_id, 'debug.macs') AS macs,
+  coalesce(holding_stage, extract_arg(arg_set_id, 'debug.enclosing')) AS stage,
+  extract_arg(arg_set_id, 'debug.sublayer') IS 1 AS sublayer,
+  counted,
+  arg_set_id
+FROM _tracecap_layer;
+
+CREATE OR REPLACE PERFETTO TABLE _tracecap_layer_totals AS
+WITH total AS MATERIALIZED (
+  SELECT
+    run,
+    layer_index,
+    name,
+    min(id) AS example,
+    max(doubt) AS doubt,
+    count(*) AS count,
+    sum(dur) AS total,
+    percentile(dur, 50) AS p50,
+    percentile(dur, 95) AS p95,
+    percentile(dur, 99) AS p99,
+    percentile(cycles, 50) AS cycles
+  FROM _tracecap_layer
+  WHERE counted
+  GROUP BY layer_index, run, name
+)
+SELECT t.*, l.op, l.macs, l.stage, l.sublayer
+FROM total AS t
+CROSS JOIN tracecap_layer AS l ON l.id = t.example;
+
+CREATE OR REPLACE PERFETTO TABLE _tracecap_layer_sum AS
+SELECT
+  run,
+  sum(total) AS total,
+  iif(count(cycles) = count(*), sum(cycles), NULL) AS cycles,
+  iif(count(macs) > 0, sum(macs), NULL) AS macs
+FROM _tracecap_layer_totals
+WHERE NOT sublayer
+GROUP BY run;
+
+-- One row for each layer, in execution order.
+CREATE OR REPLACE PERFETTO VIEW tracecap_layer_stats (
+  -- The run.
+  run LONG,
+  -- Its position in execution order, from 0.
+  layer_index LONG,
+  -- As the source names it.
+  name STRING,
+  -- Its operator type.
+  op STRING,
+  -- The least certain `timing` among its slices.
+  timing STRING,
+  -- 1 if another layer's time includes it, else 0.
+  sublayer BOOL,
+  -- Slices counted.
+  count LONG,
+  -- The median duration of one slice.
+  p50_ns DOUBLE,
+  -- The 95th percentile; null for an aggregate.
+  p95_ns DOUBLE,
+  -- The 99th percentile; null for an aggregate.
+  p99_ns DOUBLE,
+  -- The mean duration.
+  mean_ns DOUBLE,
+  -- The sum of the durations.
+  total_ns LONG,
+  -- The median, when the clock's rate is unknown.
+  p50_ticks DOUBLE,
+  -- Its total as a share of all layers' total.
+  share_pct DOUBLE,
+  -- The median of its cycle counts.
+  cycles DOUBLE,
+  -- Multiply-accumulates, where known.
+  macs LONG
+) AS
+SELECT
+  l.run,
+  l.layer_index,
+  l.name,
+  l.op,
+  t.timing,
+  l.sublayer,
+  l.count,
+  l.p50 * u.ns AS p50_ns,
+  iif(t.timing = 'aggregate', NULL, l.p95) * u.ns AS p95_ns,
+  iif(t.timing = 'aggregate', NULL, l.p99) * u.ns AS p99_ns,
+  1.0 * l.total / l.count * u.ns AS mean_ns,
+  l.total * u.ns AS total_ns,
+  l.p50 * u.ticks AS p50_ticks,
+  100.0 * l.total / s.total AS share_pct,
+  l.cycles,
+  l.macs
+FROM _tracecap_layer_totals AS l
+JOIN _tracecap_unit AS u ON u.run = l.run
+JOIN _tracecap_timing AS t ON t.doubt = l.doubt
+LEFT JOIN _tracecap_layer_sum AS s ON s.run = l.run
+ORDER BY l.run, l.layer_index, l.name;
+
+-- Totals by operator type, costliest first. Sublayers are part of the layer that holds them.
+CREATE OR REPLACE PERFETTO VIEW tracecap_operator_stats (
+  -- The run.
+  run LONG,
+  -- The operator type; null for the layers whose type is unknown.
+  op STRING,
+  -- The least certain `timing` among its layers.
+  timing STRING,
+  -- Layers of this type.
+  layer_count LONG,
+  -- Their mean time in one inference.
+  per_inference_ns DOUBLE,
+  -- The same, when the clock's rate is unknown.
+  per_inference_ticks DOUBLE,
+  -- Their total as a share of all layers' total.
+  share_pct DOUBLE,
+  -- The sum of their median cycle counts; null if any has none.
+  cycles DOUBLE
+) AS
+WITH by_op AS (
+  SELECT
+    run,
+    op,
+    max(doubt) AS doubt,
+    count(*) AS layer_count,
+    sum(total) AS total,
+    iif(count(cycles) = count(*), sum(cycles), NULL) AS cycles
+  FROM _tracecap_layer_totals
+  WHERE NOT sublayer
+  GROUP BY run, op
+)
+SELECT
+  o.run,
+  o.op,
+  t.timing,
+  o.layer_count,
+  1.0 * o.total / l.count * u.ns AS per_inference_ns,
+  1.0 * o.total / l.count * u.ticks AS per_inference_ticks,
+  100.0 * o.total / s.total AS share_pct,
+  o.cycles
+FROM by_op AS o
+JOIN _tracecap_unit AS u ON u.run = o.run
+JOIN _tracecap_timing AS t ON t.doubt = o.doubt
+JOIN _tracecap_layer_sum AS s ON s.run = o.run
+LEFT JOIN _tracecap_latency AS l ON l.run = o.run
+ORDER BY o.run, o.total DESC, o.op;
+
+-- Every number that a source attached to a layer, such as PMU counts. It includes the passes
+-- that counted events but no time, which have no layer slices.
+CREATE OR REPLACE PERFETTO VIEW tracecap_layer_value (
+  -- The run.
+  run LONG,
+  -- The execution that it was counted in.
+  frame LONG,
+  -- The layer's position in execution order.
+  layer_index LONG,
+  -- The layer's name.
+  name STRING,
+  -- What was counted.
+  key STRING,
+  -- The count.
+  value DOUBLE,
+  -- 1 if the metrics count it, else 0.
+  counted BOOL
+) AS
+WITH bearer AS (
+  SELECT run, frame, layer_index, name, counted, arg_set_id FROM _tracecap_layer
+  UNION ALL
+  SELECT t.run, a.frame, a.layer_index, s.name, a.sound, s.arg_set_id
+  FROM slice AS s
+  CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
+  CROSS JOIN _tracecap_layer_args AS a ON a.arg_set_id = s.arg_set_id
+  WHERE s.category = 'layer_values'
+)
+SELECT
+  b.run,
+  b.frame,
+  b.layer_index,
+  b.name,
+  substr(a.key, length('debug.') + 1) AS key,
+  coalesce(a.int_value, a.real_value) AS value,
+  b.counted
+FROM bearer AS b
+CROSS JOIN args AS a ON a.arg_set_id = b.arg_set_id
+WHERE +a.value_type IN ('int', 'real')
+  AND +a.key NOT IN ('debug.index', 'debug.frame', 'debug.sublayer', 'debug.samples', 'debug.macs');

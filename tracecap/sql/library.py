@@ -1,0 +1,97 @@
+"""Reads the `.sql` files, and works out which definitions a query needs."""
+
+import functools
+import graphlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.resources import files
+
+_DEFINITION = re.compile(
+    r"^((?:--.*\n)*)CREATE OR REPLACE PERFETTO (?:VIEW|TABLE) (\w+)(?s:.*?);$", re.MULTILINE
+)
+_COLUMN = re.compile(r"((?:  --.*\n)+)  (\w+) ([A-Z]+),?\n")
+_OUR_NAME = re.compile(r"\b_?tracecap_\w+", re.IGNORECASE)
+_LISTS_TABLES = re.compile(r"\b(sqlite_master|sqlite_schema|\w*table_list)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    doc: str
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    doc: str
+    columns: tuple[Column, ...]
+    sql: str
+
+    @property
+    def is_public(self) -> bool:
+        return not self.name.startswith("_")
+
+
+@dataclass(frozen=True)
+class Topic:
+    """One file."""
+
+    title: str
+    doc: str
+    definitions: tuple[Definition, ...]
+
+
+def _prose(comment: str) -> str:
+    return " ".join(line.strip().removeprefix("--").strip() for line in comment.splitlines())
+
+
+def _topic(text: str) -> Topic:
+    title, _, doc = text.partition("\n\n")[0].partition("\n")
+    found = []
+    for match in _DEFINITION.finditer(text):
+        schema = match[0].partition("\n) AS\n")[0] + "\n" if "\n) AS\n" in match[0] else ""
+        columns = tuple(
+            Column(name, kind, _prose(doc)) for doc, name, kind in _COLUMN.findall(schema)
+        )
+        found.append(Definition(match[2], _prose(match[1]), columns, match[0]))
+    return Topic(title.removeprefix("-- # "), _prose(doc), tuple(found))
+
+
+@functools.cache
+def topics() -> dict[str, Topic]:
+    """By file name, without `.sql`."""
+    paths = sorted(files(__package__).iterdir(), key=lambda path: path.name)
+    return {
+        path.name.removesuffix(".sql"): _topic(path.read_text(encoding="utf-8"))
+        for path in paths
+        if path.name.endswith(".sql")
+    }
+
+
+@functools.cache
+def definitions() -> dict[str, Definition]:
+    """By name, each after all that it refers to."""
+    by_name = {item.name: item for topic in topics().values() for item in topic.definitions}
+    needs = {name: _mentioned(item.sql, by_name, but=name) for name, item in by_name.items()}
+    return {name: by_name[name] for name in graphlib.TopologicalSorter(needs).static_order()}
+
+
+def _mentioned(sql: str, known: Iterable[str], but: str = "") -> list[str]:
+    names = {name.lower() for name in _OUR_NAME.findall(sql)}
+    return [name for name in known if name in names and name != but]
+
+
+def needed_by(sql: str) -> list[Definition]:
+    """What must exist before `sql` runs, in order. Some take time, so the rest are left out."""
+    known = definitions()
+    wanted = set(known if _LISTS_TABLES.search(sql) else _mentioned(sql, known))
+    for name in reversed(known):
+        if name in wanted:
+            wanted.update(_mentioned(known[name].sql, known))
+    return [item for name, item in known.items() if name in wanted]
+
+
+def script(items: Iterable[Definition]) -> str:
+    return "\n\n".join(item.sql for item in items) + "\n"

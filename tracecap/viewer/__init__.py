@@ -1,0 +1,1 @@
+"""The loopback server that hands a trace to the Perfetto UI."""

@@ -1,0 +1,37 @@
+"""How the user's browser gets to the server."""
+
+import getpass
+import json
+import os
+import shlex
+from contextlib import suppress
+from urllib.parse import quote
+
+from tracecap.viewer.server import LOOPBACK, ONLINE_PORT, ONLINE_UI, TraceServer
+
+# A run's tracks are one group, which the UI would show collapsed.
+_ON_LOAD = [{"id": "dev.perfetto.ExpandTracksByRegex", "args": [".*"]}]
+
+
+def browser_port(server: TraceServer) -> int:
+    """The port that the browser must use, on its own machine."""
+    return server.port if server.offline else ONLINE_PORT
+
+
+def ui_url(server: TraceServer) -> str:
+    here = f"http://{LOOPBACK}:{browser_port(server)}"
+    commands = quote(json.dumps(_ON_LOAD, separators=(",", ":")), safe="")
+    ui = here if server.offline else ONLINE_UI
+    return f"{ui}/#!/?url={here}{server.trace_url_path}&startupCommands={commands}"
+
+
+def ssh_forward_command(server: TraceServer) -> str | None:
+    """What to run on the user's own machine, if they reached this one over SSH."""
+    if not any(map(os.environ.get, ("SSH_CONNECTION", "SSH_CLIENT", "SSH_TTY"))):
+        return None
+    fields = os.environ.get("SSH_CONNECTION", "").split()
+    host, port = fields[2:] if len(fields) == 4 else ("THIS_MACHINE", "22")
+    with suppress(KeyError, OSError):  # a user with no name, as in some containers
+        host = f"{getpass.getuser()}@{host}"
+    words = ["ssh", "-L", f"{browser_port(server)}:{LOOPBACK}:{server.port}", "-N", host]
+    return shlex.join(words + (["-p", port] if port != "22" else []))
