@@ -90,3 +90,5 @@ class Agent:
     suffixes: tuple[str, ...] = ()  # of the model files that pick this agent
     issues: tuple[IssueCode, ...] = ()
     checks: Callable[[], Iterable[Check]] = tuple
+    # Unknown options are then no error: `prepare` finds them in a `typer.Context` parameter's args.
+    passes_options_through: bool = False

@@ -13,6 +13,8 @@ from tracecap.errors import TracecapError, UsageError
 if TYPE_CHECKING:
     from tracecap.agents.contract import Agent
 
+_ANY = {"ignore_unknown_options": True, "allow_extra_args": True}
+
 
 def build_group(with_agents: bool) -> typer.Typer:
     group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -22,10 +24,10 @@ def build_group(with_agents: bool) -> typer.Typer:
 
         for name, agent in installed_agents().items():
             if isinstance(agent, TracecapError):
-                settings = {"ignore_unknown_options": True, "allow_extra_args": True}
-                group.command(name, help=agent.cause, context_settings=settings)(_refusal(agent))
+                group.command(name, help=agent.cause, context_settings=_ANY)(_refusal(agent))
             else:
-                group.command(name)(_command(name, agent))
+                settings = _ANY if agent.passes_options_through else None
+                group.command(name, context_settings=settings)(_command(name, agent))
     return group
 
 

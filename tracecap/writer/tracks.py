@@ -35,7 +35,8 @@ class Tracks:
             slots = np.arange(len(used))
         table = np.zeros(slots[-1] + 1, np.int64)
         table[slots] = [self._uuid(key // width, key % width - 1) for key in used.tolist()]
-        return table.take(positions)
+        uuids: Ints = table[positions]
+        return uuids
 
     def take_unsent(self) -> list[pb.TrackDescriptor]:
         unsent, self._unsent = self._unsent, []
