@@ -1,0 +1,47 @@
+"""The serial ports of this machine."""
+
+import os
+import sys
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class UsbPort:
+    device: str
+    vendor: int
+    serial_number: str
+    product: str
+
+    def __str__(self) -> str:
+        return f"{self.device} ({self.product})" if self.product else self.device
+
+
+def usb_ports() -> list[UsbPort]:
+    from serial.tools.list_ports import comports
+
+    return [
+        UsbPort(port.device, port.vid, port.serial_number or "", port.product or "")
+        for port in sorted(comports())
+        if port.vid is not None
+    ]
+
+
+def describe_ports() -> str:
+    """What to tell someone whose port was not found."""
+    if ports := usb_ports():
+        return f"These are connected: {', '.join(map(str, ports))}."
+    return "No USB serial port is connected: check the cable and the board's power."
+
+
+def access_remedy(device: str) -> str:
+    """How to be allowed to open `device`."""
+    group = "dialout"
+    if sys.platform != "win32":
+        import grp
+
+        try:
+            owner = os.stat(device).st_gid
+            group = grp.getgrgid(owner).gr_name if owner else group
+        except (OSError, KeyError):
+            pass
+    return f"Join the group {group} (sudo usermod -aG {group} $USER), then log in again."
