@@ -1,0 +1,35 @@
+"""A binary file's bytes, without reading those that are not needed."""
+
+import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tracecap.errors import TracecapError
+from tracecap.files import open_input
+
+_LFS_POINTER = b"version https://git-lfs"
+
+
+@contextmanager
+def mapped(path: Path) -> Iterator[mmap.mmap]:
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise TracecapError(f"{path} is a pipe or a device.", "Save it as a file first.")
+    with open_input(path) as file:
+        head = file.read(len(_LFS_POINTER))
+        if not head:
+            raise TracecapError(f"{path} is empty.", "Export or copy it again.")
+        if head == _LFS_POINTER:
+            raise TracecapError(
+                f"{path} is a Git LFS pointer, not the file itself.", "Run `git lfs pull`."
+            )
+        try:
+            contents = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except (OSError, ValueError) as error:
+            raise TracecapError(f"Cannot read {path}: {error}.", "Copy it to a disk.") from error
+        with contents:
+            yield contents
+
+
+def damaged(path: Path, reason: str) -> TracecapError:
+    return TracecapError(f"{path} is damaged or cut short: {reason}.", "Export or copy it again.")

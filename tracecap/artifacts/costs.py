@@ -1,0 +1,101 @@
+"""The arithmetic that a model asks for, whatever its format."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from tracecap.errors import TracecapError
+
+MAX_LAYERS = 100_000
+MAX_RANK = 32
+MAX_NAME_CHARACTERS = 1000
+
+Shape = tuple[int, ...]
+
+
+class Cost(NamedTuple):
+    macs: int | None = 0
+    ops: int | None = 0
+    parameters: int | None = 0
+
+    @classmethod
+    def of_macs(cls, macs: int, parameters: int = 0) -> "Cost":
+        return cls(macs, 2 * macs, parameters)
+
+
+UNKNOWN_COST = Cost(None, None, None)
+
+
+@dataclass(frozen=True)
+class LayerCost:
+    """One operator. A figure that cannot be counted is None."""
+
+    index: int
+    name: str
+    op: str
+    output_shape: Shape | None
+    macs: int | None
+    ops: int | None
+    parameters: int | None
+
+
+@dataclass(frozen=True)
+class ModelCosts:
+    """Layers are in execution order. `notes` say what the figures leave out or assume."""
+
+    format: str
+    name: str
+    sha256: str
+    size_bytes: int
+    macs: int | None
+    ops: int | None
+    parameters: int | None
+    layers: Sequence[LayerCost]
+    notes: Sequence[str]
+
+
+class UnknownShapeError(Exception):
+    """A cost depends on a shape that the model does not give."""
+
+
+def elements(shape: Shape | None) -> int:
+    if shape is None:
+        raise UnknownShapeError
+    return math.prod(shape)
+
+
+def ranked(shape: Shape | None, at_least: int) -> Shape:
+    if shape is None or len(shape) < at_least:
+        raise UnknownShapeError
+    return shape
+
+
+def total_cost(path: Path, layers: Sequence[LayerCost]) -> Cost:
+    """A total is unknown if any of its terms is."""
+
+    def total(values: Iterable[int | None]) -> int | None:
+        terms = list(values)
+        known = sum(term for term in terms if term is not None)
+        if known >= 2**63:
+            raise TracecapError(
+                f"{path} has tensors too large to be real.", "Export or copy it again."
+            )
+        return None if None in terms else known
+
+    return Cost(*(total(getattr(layer, field) for layer in layers) for field in Cost._fields))
+
+
+def check_layer_count(path: Path, count: int) -> None:
+    if count > MAX_LAYERS:
+        raise TracecapError(
+            f"{path} has {count:,} operators, and tracecap counts up to {MAX_LAYERS:,}.",
+            "If the file is not damaged, split the model.",
+        )
+
+
+def some_ops(layers: Iterable[LayerCost]) -> str:
+    """The kinds of operator among `layers`, for a note."""
+    ops = sorted({layer.op for layer in layers})
+    return ", ".join(ops[:5]) + (f" and {len(ops) - 5} more" if len(ops) > 5 else "")

@@ -1,0 +1,210 @@
+"""MACs, OPS and parameters of a TensorFlow Lite (LiteRT) model; docs/models.md has the rules.
+
+The format is the flatbuffer of TensorFlow's tensorflow/compiler/mlir/lite/schema/schema.fbs.
+"""
+
+import hashlib
+import mmap
+import struct
+from pathlib import Path
+from typing import Any
+
+import tflite
+
+from tracecap.artifacts.contents import damaged, mapped
+from tracecap.artifacts.costs import (
+    MAX_LAYERS,
+    MAX_NAME_CHARACTERS,
+    MAX_RANK,
+    UNKNOWN_COST,
+    Cost,
+    LayerCost,
+    ModelCosts,
+    Shape,
+    UnknownShapeError,
+    check_layer_count,
+    elements,
+    ranked,
+    some_ops,
+    total_cost,
+)
+from tracecap.artifacts.detection import is_tflite
+from tracecap.errors import TracecapError
+
+_ETHOS_U = "CUSTOM(ethos-u)"
+_ONE_OP_PER_ELEMENT = frozenset(
+    {"ADD", "SUB", "MUL", "DIV", "MAXIMUM", "MINIMUM", "SQUARED_DIFFERENCE", "NEG", "ABS"}
+    | {"RELU", "RELU6", "RELU_N1_TO_1", "PRELU", "LEAKY_RELU", "ELU", "HARD_SWISH", "LOGISTIC"}
+    | {"TANH", "EXP", "LOG", "SIN", "COS", "SQRT", "RSQRT", "FLOOR", "CEIL", "ROUND"}
+    | {"QUANTIZE", "DEQUANTIZE"}
+)
+# These multiply and accumulate, but the rules that other tools share give them no cost.
+_UNCOUNTED = frozenset(
+    {"LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM", "SVDF", "RNN"}
+    | {"UNIDIRECTIONAL_SEQUENCE_RNN", "BIDIRECTIONAL_SEQUENCE_RNN", "CONV_3D", "CONV_3D_TRANSPOSE"}
+    | {"WHILE", "IF", "STABLEHLO_COMPOSITE", "STABLEHLO_CONVOLUTION", "STABLEHLO_DOT_GENERAL"}
+)
+# Where a table's vtable keeps the fields that the generated readers do not give safely.
+_BUILTIN_CODE, _CUSTOM_CODE, _TENSOR_NAME, _BUFFER_DATA = 10, 6, 10, 4
+
+
+def read_tflite(path: Path) -> ModelCosts:
+    """The costs of the model's main subgraph."""
+    with mapped(path) as contents:
+        if not is_tflite(contents[:8]):
+            raise TracecapError(
+                f"{path} is not a TensorFlow Lite model.", "Name the .tflite file itself."
+            )
+        try:
+            graph = _Graph(path, contents)
+            layers = graph.layers()
+        except (struct.error, TypeError) as error:  # how flatbuffers reports a wild offset
+            raise damaged(path, "it points past its own end") from error
+        sha256, size = hashlib.sha256(contents).hexdigest(), len(contents)
+    custom = [layer for layer in layers if layer.op.startswith(("CUSTOM", "BUILTIN"))]
+    left_out = {layer.index for layer in custom}
+    totals = total_cost(path, [layer for layer in layers if layer.index not in left_out])
+    notes = []
+    if any(layer.op == _ETHOS_U for layer in custom):
+        totals = UNKNOWN_COST
+        notes.append("Vela compiled this model, which hides its costs: use the model from before.")
+    elif uncounted := custom + [layer for layer in layers if layer.op in _UNCOUNTED]:
+        notes.append(f"The totals leave out the arithmetic of {some_ops(uncounted)}.")
+    if unshaped := [x for x in layers if x.ops is None and x.index not in left_out]:
+        notes.append(f"The model lacks the shapes needed to count {some_ops(unshaped)}.")
+    if graph.has_dynamic_input:
+        notes.append("An input has a dynamic size, and is counted at the size stored with it.")
+    return ModelCosts("tflite", path.name, sha256, size, *totals, layers, notes)
+
+
+class _Graph:
+    """Checks every index and length, which the generated readers take on trust."""
+
+    def __init__(self, path: Path, contents: mmap.mmap) -> None:
+        self._path = path
+        self._contents = contents
+        self._model = tflite.Model.GetRootAs(contents, 0)
+        if not self._model.SubgraphsLength():
+            raise damaged(path, "it has no graph")
+        self._graph = self._model.Subgraphs(0)
+        self._tensor_count = self._graph.TensorsLength()
+        self._shapes: dict[int, Shape | None] = {-1: None}
+        self._ops: dict[int, str] = {}
+        self.has_dynamic_input = self._find_dynamic_input()
+
+    def layers(self) -> list[LayerCost]:
+        count = self._length(self._graph.OperatorsLength(), len(self._contents) // 4)
+        check_layer_count(self._path, count)
+        self._check_weights_are_whole()
+        return [self._layer(index, self._graph.Operators(index)) for index in range(count)]
+
+    def _layer(self, index: int, operator: Any) -> LayerCost:
+        op = self._op(operator.OpcodeIndex())
+        given = operator.InputsLength()
+        inputs = [self._shape(operator.Inputs(n) if n < given else -1) for n in range(4)]
+        result = operator.Outputs(0) if operator.OutputsLength() else -1
+        output = self._shape(result)
+        try:
+            cost = _cost(op, inputs, output, operator.BuiltinOptions())
+        except UnknownShapeError:
+            cost = UNKNOWN_COST
+        name = "" if result == -1 else self._text(self._tensor(result), _TENSOR_NAME)
+        return LayerCost(index, name or f"{op}_{index}", op, output, *cost)
+
+    def _op(self, number: int) -> str:
+        if number not in self._ops:
+            if number >= self._model.OperatorCodesLength():
+                raise damaged(self._path, "an operator has no type")
+            entry = self._model.OperatorCodes(number)
+            # Old files fill only the deprecated field, and some new ones only the other.
+            offset = entry._tab.Offset(_BUILTIN_CODE)
+            code = offset and struct.unpack_from("<i", self._contents, entry._tab.Pos + offset)[0]
+            code = code or entry.DeprecatedBuiltinCode()
+            op = tflite.BUILTIN_OPCODE2NAME.get(code, f"BUILTIN({code})")
+            custom = self._text(entry, _CUSTOM_CODE) if op == "CUSTOM" else ""
+            self._ops[number] = f"CUSTOM({custom})" if custom else op
+        return self._ops[number]
+
+    def _tensor(self, number: int) -> Any:
+        if not 0 <= number < self._tensor_count:
+            raise damaged(self._path, "it uses a tensor that it does not have")
+        return self._graph.Tensors(number)
+
+    def _shape(self, number: int) -> Shape | None:
+        if number not in self._shapes:
+            tensor = self._tensor(number)
+            shape = tuple(map(tensor.Shape, range(self._length(tensor.ShapeLength(), MAX_RANK))))
+            self._shapes[number] = shape if min(shape, default=0) >= 0 else None
+        return self._shapes[number]
+
+    def _find_dynamic_input(self) -> bool:
+        for number in range(self._length(self._graph.InputsLength(), MAX_LAYERS)):
+            tensor = self._tensor(self._graph.Inputs(number))
+            rank = self._length(tensor.ShapeSignatureLength(), MAX_RANK)
+            if -1 in map(tensor.ShapeSignature, range(rank)):
+                return True
+        return False
+
+    def _check_weights_are_whole(self) -> None:
+        for number in range(self._length(self._model.BuffersLength(), 10 * MAX_LAYERS)):
+            buffer = self._model.Buffers(number)
+            self._extent(buffer, _BUFFER_DATA)
+            # A model over 2 GB keeps its weights after the flatbuffer.
+            if buffer.Offset() + buffer.Size() > len(self._contents):
+                raise damaged(self._path, "some of its weights are missing")
+
+    def _text(self, table: Any, field: int) -> str:
+        start, end = self._extent(table, field)
+        return self._contents[start : min(end, start + MAX_NAME_CHARACTERS)].decode(
+            errors="replace"
+        )
+
+    def _extent(self, table: Any, field: int) -> tuple[int, int]:
+        """Where a string or a vector of bytes starts and ends."""
+        offset = table._tab.Offset(field)
+        if not offset:
+            return 0, 0
+        start = table._tab.Vector(offset)
+        end = start + table._tab.VectorLen(offset)
+        if end > len(self._contents):
+            raise damaged(self._path, "it points past its own end")
+        return start, end
+
+    def _length(self, length: int, limit: int) -> int:
+        if length > limit:
+            raise damaged(self._path, f"it claims a list of {length:,} items")
+        return length
+
+
+def _cost(op: str, inputs: list[Shape | None], output: Shape | None, options: Any) -> Cost:
+    data, weights, bias = inputs[:3]
+    match op:
+        case "CONV_2D" | "DEPTHWISE_CONV_2D":
+            macs = elements(ranked(output, 3)[:-1]) * elements(ranked(weights, 4))
+        case "FULLY_CONNECTED":
+            width = ranked(weights, 2)[-1]
+            macs = width and elements(data) // width * elements(weights)
+        case "TRANSPOSE_CONV":
+            data, bias = inputs[2:]
+            macs = elements(ranked(data, 2)[:-1]) * elements(ranked(weights, 4))
+        case "BATCH_MATMUL":
+            adjoint = options is not None and _as(tflite.BatchMatMulOptions, options).AdjX()
+            return Cost.of_macs(elements(output) * ranked(data, 2)[-2 if adjoint else -1])
+        case "AVERAGE_POOL_2D" | "MAX_POOL_2D":
+            if options is None:
+                return Cost(ops=None)
+            pool = _as(tflite.Pool2DOptions, options)
+            return Cost(ops=elements(output) * abs(pool.FilterHeight() * pool.FilterWidth()))
+        case "SOFTMAX":
+            return Cost(ops=5 * elements(output))
+        case _ if op.startswith(("CUSTOM", "BUILTIN")):
+            return UNKNOWN_COST
+        case _:
+            return Cost(ops=elements(output) if op in _ONE_OP_PER_ELEMENT else 0)
+    return Cost.of_macs(macs, elements(weights) + (0 if bias is None else elements(bias)))
+
+
+def _as(kind: Any, options: Any) -> Any:
+    typed = kind()
+    typed.Init(options.Bytes, options.Pos)
+    return typed
