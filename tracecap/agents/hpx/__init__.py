@@ -1,0 +1,1 @@
+"""Ambiq Apollo boards that run the heliaPROFILER (hpx) firmware."""

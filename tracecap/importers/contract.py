@@ -1,0 +1,65 @@
+"""What an importer gives tracecap, and what it gets while it reads."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Literal
+
+from tracecap.errors import TracecapError
+from tracecap.eventlog.issues import IssueCode
+from tracecap.eventlog.sink import Sink
+from tracecap.files import open_input
+from tracecap.progress import SILENT, Progress
+
+CHUNK_BYTES = 1 << 19
+
+Option = Literal["clock_hz", "model", "elf"]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A stretch of a file, for detection. Stretches are offered in turn until one is known."""
+
+    path: Path
+    text: str  # clean lines from `LineReader`, each ending in LF; empty for a folder
+    is_start: bool
+
+
+@dataclass(frozen=True)
+class Request:
+    """One import."""
+
+    path: Path
+    name: str  # what to call the input in messages
+    clock_hz: Fraction | None = None
+    model: Path | None = None
+    elf: Path | None = None
+    progress: Progress = SILENT
+
+    def chunks(self) -> Iterator[bytes]:
+        """The file's bytes, piece by piece, with progress shown."""
+        with open_input(self.path) as file:
+            self.progress.step(f"Reading {self.name}", os.fstat(file.fileno()).st_size)
+            try:
+                while data := file.read(CHUNK_BYTES):
+                    yield data
+                    self.progress.update(file.tell())
+            except OSError as error:
+                cause = f"Cannot read {self.name}: {error.strerror}."
+                raise TracecapError(cause, "Check the disk, or copy the file again.") from error
+
+
+@dataclass(frozen=True)
+class Importer:
+    """A module in this package names one `IMPORTER`, and detection.py lists it."""
+
+    name: str  # for --from
+    source: str  # the run's `source.name`: the agent's name, if there is one
+    description: str  # what the file is and how to get one, to follow "NAME: "
+    recognises: Callable[[Sample], bool]
+    # Raise `TracecapError` if nothing is usable: the import then fails, and leaves no files.
+    run: Callable[[Request, Sink], None]
+    options: tuple[Option, ...] = ()  # those that it uses; giving another is a usage error
+    issues: tuple[IssueCode, ...] = ()  # its own, beyond its agent's
