@@ -1,0 +1,205 @@
+"""The zip archive that EdgeFirst's converter appends to a Kinara .dvm model.
+
+The model itself has no published schema. The archive holds edgefirst.json and labels.txt.
+"""
+
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from tracecap.artifacts.contents import mapped
+from tracecap.artifacts.json_tables import (
+    Candidate,
+    WeightedLayer,
+    find_candidates,
+    follow,
+    weighted_layers,
+)
+from tracecap.errors import TracecapError
+from tracecap.files import open_input
+
+METADATA_MEMBER = "edgefirst.json"
+LABELS_MEMBER = "labels.txt"
+MAX_MEMBERS = 1000
+MAX_UNPACKED_BYTES = 32 << 20
+
+_PEEK_BYTES = 64
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
+_FACT_PATHS = {
+    "model.task": ("model.model_task", "ara2.task"),
+    "model.variant": ("model.model_size",),
+    "model.version": ("model.model_version",),
+    "model.deployed_name": ("deployment.model_name", "deployment.name"),
+    "model.dataset": ("dataset.name",),
+    "model.input_shape": ("input.shape", "input.size"),
+    "decoder.version": ("decoder_version",),
+    "decoder.nms": ("nms",),
+    "decoder.outputs": ("outputs",),
+    "converter.version": ("ara2.converter_version", "ara2.version"),
+    "converter.sdk_version": ("ara2.sdk_version",),
+    "converter.dvm_format": ("ara2.dvm_format",),
+    "converter.qmode": ("ara2.qmode",),
+    "converter.schema_version": ("schema_version",),
+    "compiler.target": ("compilation.target",),
+    "compiler.estimated_fps": ("compilation.ppa.ips",),
+    "compiler.estimated_cycles": ("compilation.ppa.cycles",),
+    "compiler.estimated_power_mw": ("compilation.ppa.power_mw",),
+    "compiler.estimated_ddr_bw_mbps": ("compilation.ppa.ddr_bw_mbps",),
+}
+
+FactValue = str | int | float
+
+
+@dataclass(frozen=True)
+class Member:
+    """`problem` says why a member that should hold text could not be read."""
+
+    name: str
+    size_bytes: int
+    compression: str
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Trailer:
+    """What could be read. Unless `state` is present, `problem` is a sentence that says why."""
+
+    path: Path
+    state: Literal["present", "missing", "damaged"]
+    problem: str | None = None
+    members: Sequence[Member] = ()
+    labels: Sequence[str] = ()
+    documents: Mapping[str, Any] = field(default_factory=dict)
+
+    def facts(self) -> dict[str, FactValue]:
+        """The documented keys that it has, as run facts. A list or an object is JSON text."""
+        metadata = self.documents.get(METADATA_MEMBER)
+        facts = {}
+        for name, paths in _FACT_PATHS.items():
+            values = (_fact_value(follow(metadata, path)) for path in paths)
+            if (value := next((v for v in values if v is not None), None)) is not None:
+                facts[name] = value
+        labels = self.labels or follow(metadata, "dataset.classes")
+        if labels and isinstance(labels, list):
+            facts["model.label_count"] = len(labels)
+            facts["model.labels"] = json.dumps(labels)
+        return facts
+
+    def candidate_tables(self) -> list[Candidate]:
+        return find_candidates(self.documents)
+
+    def layer_table(
+        self, member: str, list_path: str, name_key: str, weight_key: str
+    ) -> list[WeightedLayer]:
+        """The table that the user points at. The converter's own keys are not public."""
+        remedy = f"`tracecap inspect {self.path}` shows the lists that could be the layer table."
+        if member not in self.documents:
+            problems = {m.name: m.problem or "is not JSON" for m in self.members}
+            if member in problems:
+                cause = f"{member} in {self.path} {problems[member]}."
+            else:
+                cause = self.problem or f"The trailer of {self.path} has no member called {member}."
+            raise TracecapError(cause, remedy if self.members else "Use a separate layer file.")
+        rows = follow(self.documents[member], list_path)
+        if not isinstance(rows, list):
+            raise TracecapError(f"{member} in {self.path} has no list at '{list_path}'.", remedy)
+        return weighted_layers(rows, name_key, weight_key, f"'{list_path}' in {member}")
+
+
+def read_trailer(path: Path) -> Trailer:
+    """A missing or damaged trailer is no error, since the model still runs."""
+    with mapped(path) as contents:
+        tail = max(0, len(contents) - 2 * MAX_UNPACKED_BYTES)
+        once_had_one = contents.rfind(METADATA_MEMBER.encode(), tail) >= 0
+    with open_input(path) as file:
+        try:
+            if not once_had_one and not zipfile.is_zipfile(file):
+                return Trailer(path, "missing", f"{path.name} has no metadata trailer.")
+            archive = zipfile.ZipFile(file)
+        except _ZIP_ERRORS:
+            return _damaged(path, "its list of members is cut short or corrupt")
+        with archive:
+            return _unpack(path, archive)
+
+
+def _damaged(path: Path, reason: str, **found: Any) -> Trailer:
+    problem = f"The metadata trailer of {path.name} is damaged: {reason}."
+    return Trailer(path, "damaged", problem, **found)
+
+
+def _unpack(path: Path, archive: zipfile.ZipFile) -> Trailer:
+    if len(archive.infolist()) > MAX_MEMBERS:
+        return _damaged(path, f"it has more than {MAX_MEMBERS:,} members")
+    members, documents, room = [], {}, MAX_UNPACKED_BYTES
+    labels: list[str] = []
+    known = (METADATA_MEMBER, LABELS_MEMBER)
+    # The documented members come first, so that others cannot use up the room.
+    for info in sorted(archive.infolist(), key=lambda info: info.filename not in known):
+        name, problem = info.filename, None
+        try:
+            if name in known or name.endswith(".json") or _looks_like_json(archive, info):
+                if info.file_size > room:
+                    raise _UnreadableError(f"unpacks past {MAX_UNPACKED_BYTES >> 20} MiB")
+                room -= info.file_size
+                text = _decode(_read(archive, info, info.file_size + 1))
+                if name == LABELS_MEMBER:
+                    labels = [line.strip() for line in text.strip().splitlines()]
+                else:
+                    documents[name] = json.loads(text)
+        except _UnreadableError as error:
+            problem = str(error)
+        except (ValueError, RecursionError):
+            problem = "is not valid JSON"
+        compression = {zipfile.ZIP_STORED: "stored", zipfile.ZIP_DEFLATED: "deflated"}
+        members.append(
+            Member(name, info.file_size, compression.get(info.compress_type, "other"), problem)
+        )
+    found: dict[str, Any] = {"members": members, "labels": labels, "documents": documents}
+    for member in members:
+        if member.problem and member.name in known:
+            return _damaged(path, f"{member.name} {member.problem}", **found)
+    return Trailer(path, "present", **found)
+
+
+class _UnreadableError(Exception):
+    pass
+
+
+def _read(archive: zipfile.ZipFile, info: zipfile.ZipInfo, size: int) -> bytes:
+    # zipfile bounds what it unpacks at a time only for these two.
+    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise _UnreadableError("is neither stored nor deflated")
+    try:
+        with archive.open(info) as member:
+            return member.read(size)
+    except (*_ZIP_ERRORS, OverflowError) as error:
+        raise _UnreadableError("is corrupt or encrypted") from error
+
+
+def _looks_like_json(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bool:
+    return _decode(_read(archive, info, _PEEK_BYTES)).lstrip().startswith(("{", "["))
+
+
+def _decode(data: bytes) -> str:
+    encoding = json.detect_encoding(data)
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError:
+        return data.decode("cp1252" if encoding == "utf-8" else encoding, errors="replace")
+
+
+def _fact_value(value: object) -> FactValue | None:
+    if value is None or value in ("", [], {}):
+        return None
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()  # JSON can spell half a character
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if type(value) is int and abs(value) < 2**63:
+        return value
+    return json.dumps(value)

@@ -1,0 +1,121 @@
+"""Finds and reads lists of named, weighted rows in JSON whose layout is not known."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+from tracecap.artifacts.costs import MAX_LAYERS, MAX_NAME_CHARACTERS
+from tracecap.errors import TracecapError
+
+ROOT_PATH = "."
+MAX_CANDIDATES = 50
+_MAX_DEPTH = 16
+_MAX_KEYS = 50
+
+
+class WeightedLayer(NamedTuple):
+    name: str
+    weight: float
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A list whose every row has text under `name_keys` and numbers under `weight_keys`."""
+
+    member: str
+    path: str
+    rows: int
+    name_keys: Sequence[str]
+    weight_keys: Sequence[str]
+    first_row: Mapping[str, str | float]
+
+
+def follow(value: Any, path: str) -> Any:
+    """The value at keys and list positions joined by dots, or None. A key may itself hold dots."""
+    parts = [] if path in ("", ROOT_PATH) else path.split(".")
+    while parts:
+        if isinstance(value, list) and parts[0].isdecimal() and int(parts[0][:18]) < len(value):
+            value, parts = value[int(parts[0][:18])], parts[1:]
+            continue
+        if not isinstance(value, dict):
+            return None
+        taken = next((n for n in range(len(parts), 0, -1) if ".".join(parts[:n]) in value), 0)
+        if not taken:
+            return None
+        value, parts = value[".".join(parts[:taken])], parts[taken:]
+    return value
+
+
+def find_candidates(documents: Mapping[str, Any]) -> list[Candidate]:
+    """The lists that could be a layer table, longest first."""
+    found = []
+    for member, document in documents.items():
+        for keys, rows in _lists_of_objects(document, ()):
+            first = dict(islice(_leaves(rows[0], ""), _MAX_KEYS))
+            names = [k for k in first if all(isinstance(follow(row, k), str) for row in rows)]
+            weights = [k for k in first if all(_is_weight(follow(row, k)) for row in rows)]
+            if names and weights:
+                shown = {key: first[key] for key in (*names, *weights)}
+                path = ".".join(keys) or ROOT_PATH
+                found.append(Candidate(member, path, len(rows), names, weights, shown))
+    return sorted(found, key=lambda candidate: -candidate.rows)[:MAX_CANDIDATES]
+
+
+def weighted_layers(rows: Any, name_key: str, weight_key: str, where: str) -> list[WeightedLayer]:
+    """Check and read a list of objects. `where` names it in messages."""
+    if not isinstance(rows, list) or not rows:
+        raise TracecapError(f"{where} is not a list of layers.", "Name a list of JSON objects.")
+    if len(rows) > MAX_LAYERS:
+        raise TracecapError(
+            f"{where} has {len(rows):,} rows, and tracecap draws up to {MAX_LAYERS:,} layers.",
+            "Name the list that has one row for each layer.",
+        )
+    layers = []
+    for number, row in enumerate(rows, 1):
+        name, weight = follow(row, name_key), follow(row, weight_key)
+        if isinstance(name, str) and name and _is_weight(weight):
+            text = name[:MAX_NAME_CHARACTERS].encode(errors="replace").decode()
+            layers.append(WeightedLayer(text, float(weight)))
+            continue
+        lacks = f"text under '{name_key}'"
+        if isinstance(name, str) and name:
+            lacks = f"number of 0 or more under '{weight_key}'"
+        keys = ", ".join(key for key, _ in islice(_leaves(row, ""), _MAX_KEYS))
+        raise TracecapError(
+            f"Row {number:,} of {where} has no {lacks}.",
+            f"Its keys are: {keys}." if keys else "Each row must be a JSON object.",
+        )
+    if not any(layer.weight for layer in layers):
+        raise TracecapError(
+            f"Every '{weight_key}' in {where} is 0.", "Name a key that holds each layer's cost."
+        )
+    return layers
+
+
+def _is_weight(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < 2**63 and math.isfinite(value)
+
+
+def _lists_of_objects(
+    value: Any, keys: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+    if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
+        yield keys, value
+    if len(keys) < _MAX_DEPTH and isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            if inner and isinstance(inner, dict | list):
+                yield from _lists_of_objects(inner, (*keys, str(key)[:MAX_NAME_CHARACTERS]))
+
+
+def _leaves(row: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+    """A row's values by key, with those of the objects inside it."""
+    for key, value in row.items() if isinstance(row, dict) else ():
+        name = prefix + key
+        if len(name) > 200 or name.count(".") > 3:
+            continue
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{name}.")
+        else:
+            yield name, value
