@@ -5,8 +5,8 @@ import os
 import select
 import socket
 import sys
-import time
 from contextlib import suppress
+from typing import cast
 from urllib.parse import urlsplit
 
 import serial
@@ -15,6 +15,7 @@ from serial.urlhandler import protocol_socket
 from tracecap.errors import TracecapError, UsageError
 from tracecap.transports.ports import access_remedy, describe_ports
 from tracecap.transports.stream import ByteStream, Disconnected
+from tracecap.transports.waiting import poll
 
 _READ_BYTES = 1 << 16
 _POLL_SECONDS = 0.02
@@ -59,7 +60,7 @@ class _Socket(protocol_socket.Serial):
             self._socket.close()
 
 
-def _unopened(port: str) -> serial.SerialBase:
+def _unopened(port: str) -> serial.Serial:
     if "://" in port:
         url = urlsplit(port)
         if url.scheme in ("socket", "rfc2217") and not (url.hostname and url.port):
@@ -67,30 +68,26 @@ def _unopened(port: str) -> serial.SerialBase:
         if url.scheme == "socket":
             device = _Socket()
             device.port = port
-            return device
+            return cast(serial.Serial, device)
     return serial.serial_for_url(port, do_not_open=True)
 
 
 class _Port:
-    def __init__(self, name: str, device: serial.SerialBase, selectable: bool) -> None:
+    def __init__(self, name: str, device: serial.Serial, selectable: bool) -> None:
         self._name, self._device, self._selectable = name, device, selectable
 
     def read(self, timeout_seconds: float) -> bytes:
         try:
             if not self._selectable:
-                return self._poll(timeout_seconds)
+                return poll(self._read_briefly, timeout_seconds, 0)
             # With a timeout of 0 pyserial reads once, so a hang-up cannot take data with it.
             ready, _, _ = select.select([self._device], [], [], max(timeout_seconds, 0))
-            return self._device.read(_READ_BYTES) or b"" if ready else b""
+            return self._device.read(_READ_BYTES) if ready else b""
         except OSError as error:
             raise self._gone() from error
 
-    def _poll(self, timeout_seconds: float) -> bytes:
-        deadline = time.monotonic() + timeout_seconds
-        while True:
-            data = self._device.read(self._device.in_waiting or 1)
-            if data or time.monotonic() >= deadline:
-                return data or b""
+    def _read_briefly(self) -> bytes:
+        return self._device.read(self._device.in_waiting or 1)
 
     def write(self, data: bytes) -> None:
         try:

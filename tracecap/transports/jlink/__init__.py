@@ -1,0 +1,1 @@
+"""SEGGER J-Link probes, through pylink and J-Link Commander."""

@@ -1,0 +1,65 @@
+"""J-Link Commander. Its reset gets through a secure bootloader, which pylink's does not."""
+
+import re
+import subprocess
+from dataclasses import dataclass
+
+from tracecap.errors import TracecapError
+from tracecap.transports.jlink.software import find_commander
+from tracecap.transports.waiting import Patience
+
+SWD_KHZ = 4000
+CHECK_THE_BOARD = "Check the board's power and cable, and that no debugger is using the probe."
+_LIMIT_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Target:
+    """A chip behind a probe."""
+
+    device: str  # SEGGER's name for it
+    serial: int
+
+
+def reset(target: Target, patience: Patience) -> None:
+    """Reset the chip, let it run, and let go of the probe."""
+    patience.check()
+    done = _run(target, "r\ng\nexit\n")
+    patience.check()  # Ctrl-C at a terminal ends Commander as well
+    if done.returncode:
+        lines = [line.strip() for line in done.stdout.splitlines() if line.strip()]
+        said = " ".join(lines[-3:])[-300:] or f"exit status {done.returncode}"
+        raise TracecapError(
+            f"J-Link Commander could not reset {target.device}: {said.rstrip('.')}.",
+            CHECK_THE_BOARD,
+        )
+
+
+def find_core(target: Target) -> str | None:
+    """The core that answers, such as Cortex-M55."""
+    found = re.search(r"Found\s+(Cortex-M\d+)", _run(target, "exit\n").stdout)
+    return found[1] if found else None
+
+
+def _run(target: Target, script: str) -> "subprocess.CompletedProcess[str]":
+    program = find_commander()
+    options = ["-NoGui", "1", "-device", target.device, "-if", "SWD", "-speed", str(SWD_KHZ)]
+    options += ["-autoconnect", "1", "-SelectEmuBySN", str(target.serial)]
+    try:
+        return subprocess.run(
+            [program, *options],
+            input=script,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            timeout=_LIMIT_SECONDS,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise TracecapError(
+            f"J-Link Commander did not finish in {_LIMIT_SECONDS} s.", CHECK_THE_BOARD
+        ) from error
+    except OSError as error:
+        raise TracecapError(
+            f"Cannot run {program}: {error.strerror}.", "Reinstall SEGGER's J-Link software."
+        ) from error

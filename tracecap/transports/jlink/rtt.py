@@ -1,0 +1,84 @@
+"""RTT channel 0 as a byte stream."""
+
+import time
+from contextlib import suppress
+
+from pylink import JLinkException, JLinkRTTException
+
+from tracecap.errors import TracecapError
+from tracecap.transports.jlink.control_block import down_ring, up_ring
+from tracecap.transports.jlink.probe import Probe
+from tracecap.transports.waiting import Patience, poll
+
+STUCK_SECONDS = 1.5
+_POLL_SECONDS = 0.005
+_READ_BYTES = 1 << 14
+
+
+class RttStream:
+    """Reads through SEGGER's library or, if that leaves bytes lying in the ring, by itself.
+
+    Never both: two readers of one ring splice each other's lines.
+    """
+
+    def __init__(self, probe: Probe, block: int, patience: Patience) -> None:
+        self.probe, self.block = probe, block
+        self.is_direct = False
+        self._patience = patience
+        self._library_works = False
+        self._unread_since: float | None = None
+        with probe.calling() as jlink:
+            jlink.rtt_start(block_address=block)
+
+    def read(self, timeout_seconds: float) -> bytes:
+        return poll(self._read_once, timeout_seconds, _POLL_SECONDS)
+
+    def write(self, data: bytes) -> None:
+        for _ in self._patience.attempts(_POLL_SECONDS):
+            if not (data := data[self._write_once(data) :]):
+                return
+        raise TracecapError(
+            f"The firmware did not read its RTT input for {self._patience.seconds:g} s.",
+            "Reset the board.",
+        )
+
+    def close(self) -> None:
+        self._stop_library()
+        self.probe.close()
+
+    def _read_once(self) -> bytes:
+        if self.is_direct:
+            ring = up_ring(self.probe, self.block)
+            return ring.take(self.probe) if ring else b""
+        with self.probe.calling() as jlink:
+            try:
+                data = bytes(jlink.rtt_read(0, _READ_BYTES))
+            except JLinkRTTException:
+                if self._library_works:
+                    raise
+                data = b""  # it has not looked at the block yet
+        self._library_works |= bool(data)
+        if not self._library_works and self._is_stuck():
+            self._stop_library()
+            self.probe.attach()  # a failed start can leave the old session unable to read
+            self.is_direct = True
+        return data
+
+    def _is_stuck(self) -> bool:
+        ring = up_ring(self.probe, self.block)
+        if not (ring and ring.unread):
+            self._unread_since = None
+            return False
+        self._unread_since = self._unread_since or time.monotonic()
+        return time.monotonic() - self._unread_since >= STUCK_SECONDS
+
+    def _write_once(self, data: bytes) -> int:
+        if self.is_direct:
+            ring = down_ring(self.probe, self.block)
+            return ring.put(self.probe, data) if ring else 0
+        with self.probe.calling() as jlink:
+            return int(jlink.rtt_write(0, data))
+
+    def _stop_library(self) -> None:
+        with self.probe.calling() as jlink, suppress(JLinkException):
+            jlink.rtt_stop()

@@ -1,0 +1,81 @@
+"""Finding SEGGER's J-Link software, which users install themselves."""
+
+import ctypes
+import os
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from tracecap.errors import MissingPackageError, TracecapError
+
+# All but the first are hpx's, so that a machine set up for it needs nothing more.
+LIBRARY_VARIABLES = ("TRACECAP_JLINK_LIBRARY", "HPX_JLINK_DLL")
+COMMANDER_VARIABLE = "JLINK_PATH"
+_INSTALL = "Install SEGGER's J-Link Software and Documentation Pack"
+_LIBRARY_NAMES = ("libjlinkarm.so*", "libjlinkarm*.dylib", "JLink_x64.dll")
+
+
+def find_commander() -> Path:
+    if named := os.environ.get(COMMANDER_VARIABLE):
+        if not os.path.isfile(named):
+            raise TracecapError(
+                f"{COMMANDER_VARIABLE} is {named}, which is not a file.",
+                "Set it to the path of JLinkExe.",
+            )
+        return Path(named).absolute()
+    folders = [Path("/opt/SEGGER/JLink"), Path("/Applications/SEGGER/JLink")]
+    for variable in ("ProgramFiles", "ProgramFiles(x86)"):
+        if root := os.environ.get(variable):
+            folders += sorted(Path(root, "SEGGER").glob("JLink*"), reverse=True)
+    # SEGGER's folders come first, because Java also has a jlink.exe.
+    name = "JLink.exe" if sys.platform == "win32" else "JLinkExe"
+    found = shutil.which(name, path=os.pathsep.join(map(str, folders))) or shutil.which(name)
+    if not found:
+        raise TracecapError(
+            f"J-Link Commander ({name}) was not found.",
+            f"{_INSTALL}, or set {COMMANDER_VARIABLE} to the program.",
+        )
+    return Path(found)
+
+
+def load_jlink() -> Any:
+    """A `pylink.JLink` that is not yet open."""
+    try:
+        import pylink
+    except ModuleNotFoundError as error:
+        raise MissingPackageError("A J-Link probe", "pylink-square") from error
+
+    if sys.platform == "linux":
+        # SEGGER's library looks for libudev at run time, and without it sees no probe.
+        with suppress(OSError):
+            ctypes.CDLL("libudev.so.1", mode=ctypes.RTLD_GLOBAL)
+    variable = next((name for name in LIBRARY_VARIABLES if os.environ.get(name)), None)
+    path = os.path.abspath(os.environ[variable]) if variable else _library_beside_commander()
+    try:
+        library = pylink.Library(path)
+        if library.dll() is not None:
+            # Left alone, pylink logs the library's complaints about each retry to stderr.
+            return pylink.JLink(lib=library, error=_ignore, warn=_ignore)
+    except (OSError, AttributeError) as error:
+        raise TracecapError(
+            f"Cannot load {path or 'SEGGER'} as the J-Link library: {error}.",
+            f"Set {variable or LIBRARY_VARIABLES[0]} to the library for this machine's processor.",
+        ) from error
+    raise TracecapError(
+        "SEGGER's J-Link library was not found.",
+        f"{_INSTALL}, or set {LIBRARY_VARIABLES[0]} to the library.",
+    )
+
+
+def _library_beside_commander() -> str | None:
+    try:
+        folder = find_commander().resolve().parent
+    except TracecapError:
+        return None
+    return next((str(p) for name in _LIBRARY_NAMES for p in sorted(folder.glob(name))), None)
+
+
+def _ignore(_message: str) -> None:
+    pass
