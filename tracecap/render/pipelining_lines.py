@@ -1,0 +1,58 @@
+"""The summary's lines on an accelerator's pipeline, as plain text."""
+
+from collections.abc import Iterator
+
+from tracecap.analysis.pipelining import Pipeline, Resource
+from tracecap.render import units
+
+
+def pipelining_lines(pipeline: Pipeline | None) -> list[tuple[str, str]]:
+    """(label, text). A source that times no transfer has no pipeline to speak of."""
+    if pipeline is None or {r.name for r in pipeline.resources} <= {"npu.compute", "host"}:
+        return []
+    sections = {
+        "Bottleneck": [_bottleneck(pipeline)],
+        "Pipeline": list(map(_resource, pipeline.resources)),
+        "Roundtrip": list(_roundtrip(pipeline)),
+    }
+    return [
+        ("" if position else label, text)
+        for label, texts in sections.items()
+        for position, text in enumerate(texts)
+    ]
+
+
+def _bottleneck(pipeline: Pipeline) -> str:
+    if pipeline.bottleneck is None:
+        return f"unknown: {pipeline.unsplit_reason}"
+    if pipeline.allowed_fps is None:
+        return pipeline.bottleneck
+    text = f"{pipeline.bottleneck} allows {units.rate(pipeline.allowed_fps)} FPS"
+    if pipeline.bottleneck_basis == "inferred":
+        return f"{text} (inferred: the device idled with frames in flight)"
+    if pipeline.reached_pct is None or pipeline.in_flight is None:
+        return text
+    reached = units.percent(pipeline.reached_pct)
+    return f"{text}; reached {reached} with {pipeline.in_flight:.1f} in flight"
+
+
+def _resource(resource: Resource) -> str:
+    times = {"p50": resource.p50_ns, "p95": resource.p95_ns, "p99": resource.p99_ns}
+    if resource.p50_ns is None:
+        times = {"mean": resource.mean_ns}
+    known = [f"{name} {units.duration(ns)}" for name, ns in times.items() if ns is not None]
+    return "  ".join([f"{resource.name:<11} {units.percent(resource.busy_pct):>6} busy", *known])
+
+
+def _roundtrip(pipeline: Pipeline) -> Iterator[str]:
+    if pipeline.roundtrip_ns is None:
+        return
+    whole = f"mean {units.duration(pipeline.roundtrip_ns)}"
+    whole += f" = phases {units.duration(pipeline.phases_ns)}"
+    yield f"{whole} + gap {units.duration(pipeline.gap_ns)}"
+    if pipeline.unsplit_reason:
+        yield f"cannot separate queueing from host overhead: {pipeline.unsplit_reason}"
+        yield "one frame in flight (--depth 1) shows the host overhead alone"
+    else:
+        queueing, host = map(units.duration, (pipeline.queueing_ns, pipeline.host_overhead_ns))
+        yield f"gap = queueing {queueing} + host overhead {host}"

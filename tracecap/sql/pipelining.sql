@@ -1,0 +1,276 @@
+-- # Pipelining
+-- What limits the frame rate of an accelerator that reports `npu.h2d`, `npu.compute` and `npu.d2h`.
+-- A roundtrip runs from the end of a frame's `preprocess` to the start of its `postprocess`, or
+-- else from end to end of the inference. Its gap is the part that none of the three phases fills.
+
+CREATE OR REPLACE PERFETTO TABLE _tracecap_phase AS
+SELECT run, name, 1.0 * total / count AS mean
+FROM _tracecap_stage_totals
+WHERE name IN ('npu.h2d', 'npu.compute', 'npu.d2h') AND in_frames = count;
+
+CREATE OR REPLACE PERFETTO TABLE _tracecap_phases AS
+SELECT
+  run,
+  count(*) AS count,
+  sum(mean) AS total,
+  sum(iif(name = 'npu.compute', 0, mean)) AS transfers,
+  max(mean) AS slowest,
+  name AS slowest_name -- of the row that max() picked
+FROM _tracecap_phase
+GROUP BY run;
+
+-- Only a run that has all three phases pays for this pass over its stages.
+CREATE OR REPLACE PERFETTO TABLE _tracecap_roundtrip AS
+WITH part AS (
+  SELECT
+    s.inference_id,
+    sum(s.dur) FILTER (WHERE s.name = 'npu.h2d') AS h2d,
+    sum(s.dur) FILTER (WHERE s.name = 'npu.compute') AS compute,
+    sum(s.dur) FILTER (WHERE s.name = 'npu.d2h') AS d2h,
+    min(s.ts) FILTER (WHERE s.name = 'npu.h2d' AND s.doubt = 0) AS h2d_ts,
+    min(s.ts) FILTER (WHERE s.name = 'npu.d2h' AND s.doubt = 0) AS d2h_ts,
+    max(s.ts + s.dur) FILTER (WHERE s.name = 'preprocess') AS prepared,
+    min(s.ts) FILTER (WHERE s.name = 'postprocess') AS collected
+  FROM _tracecap_phases AS p
+  CROSS JOIN _tracecap_stage AS s ON +s.run = p.run
+  WHERE p.count = 3
+  GROUP BY s.inference_id
+),
+trip AS (
+  SELECT
+    i.run,
+    i.frame,
+    i.counted,
+    coalesce(p.prepared, i.ts) AS began,
+    coalesce(p.collected, i.ts + i.dur) AS ended,
+    p.h2d + p.compute + p.d2h AS phases,
+    p.h2d_ts,
+    p.h2d_ts + p.h2d AS h2d_end,
+    max(0, p.d2h_ts - p.h2d_ts - p.h2d - p.compute) AS held_on_device
+  FROM part AS p
+  CROSS JOIN _tracecap_inference AS i ON i.id = p.inference_id
+  WHERE i.dur >= 0
+),
+followed AS (
+  SELECT
+    *,
+    coalesce(max(ended) OVER earlier, began) <= began AS alone,
+    max(began, min(h2d_ts, coalesce(max(h2d_end) OVER earlier, began))) AS link_free,
+    iif(ended - began >= phases, ended - began - phases, NULL) AS gap
+  FROM trip
+  WINDOW earlier AS (
+    PARTITION BY run ORDER BY began, frame ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+  )
+)
+SELECT
+  run,
+  frame,
+  counted,
+  alone,
+  ended - began AS roundtrip,
+  gap,
+  min(gap, coalesce(link_free - began + held_on_device, iif(alone, 0, NULL))) AS queueing,
+  h2d_ts - began AS lead_in,
+  iif(alone, 0, h2d_ts - link_free) AS late_start
+FROM followed;
+
+-- One row for each inference, in runs that have all three phases.
+CREATE OR REPLACE PERFETTO VIEW tracecap_roundtrip (
+  -- The run.
+  run LONG,
+  -- The inference.
+  frame LONG,
+  -- Its roundtrip.
+  dur DURATION,
+  -- The roundtrip less the three phases; null if one is missing, or if they outlast it.
+  gap_dur DURATION,
+  -- The part of the gap spent behind earlier frames, or on the device between phases. Null if an
+  -- earlier frame was in flight and the transfers' starts are not measured.
+  queueing_dur DURATION,
+  -- The rest of the gap: from submit to the transfer in, and from the transfer out to the result.
+  host_overhead_dur DURATION,
+  -- 1 if the metrics count it, else 0.
+  counted BOOL
+) AS
+SELECT
+  run,
+  frame,
+  roundtrip AS dur,
+  gap AS gap_dur,
+  queueing AS queueing_dur,
+  gap - queueing AS host_overhead_dur,
+  counted
+FROM _tracecap_roundtrip;
+
+-- `period` leaves out the time that a pipeline takes to fill, or a short run would look idle.
+CREATE OR REPLACE PERFETTO TABLE _tracecap_pipeline AS
+WITH trips AS (
+  SELECT
+    run,
+    min(alone) AS serial,
+    count(gap) AS whole,
+    count(gap) = count(queueing) AS all_split,
+    avg(iif(gap IS NULL, NULL, roundtrip)) AS roundtrip,
+    avg(gap) AS gap,
+    avg(queueing) AS queueing,
+    percentile(gap - queueing, 50) AS overhead_p50,
+    avg(lead_in) AS lead_in,
+    avg(late_start) AS late_start
+  FROM _tracecap_roundtrip
+  WHERE counted = 1
+  GROUP BY run
+),
+host_stages AS (
+  SELECT s.run, 1.0 * sum(s.total) / l.count AS mean
+  FROM _tracecap_stage_totals AS s
+  JOIN _tracecap_latency AS l ON l.run = s.run
+  WHERE s.name IN ('preprocess', 'postprocess')
+  GROUP BY s.run
+),
+joined AS (
+  SELECT
+    p.*,
+    t.serial,
+    t.whole,
+    t.all_split,
+    t.roundtrip,
+    t.gap,
+    t.queueing,
+    t.overhead_p50,
+    t.lead_in,
+    t.late_start,
+    1.0 * w.wall / l.count AS wall_per_frame,
+    (w.wall - p.total + p.slowest - coalesce(h.mean, 0)) / l.count AS period,
+    1.0 * l.total / w.wall AS in_flight,
+    h.mean AS host_stages
+  FROM _tracecap_phases AS p
+  JOIN _tracecap_latency AS l ON l.run = p.run
+  LEFT JOIN _tracecap_wall AS w ON w.run = p.run
+  LEFT JOIN trips AS t ON t.run = p.run
+  LEFT JOIN host_stages AS h ON h.run = p.run
+)
+SELECT
+  *,
+  CASE
+    WHEN serial AND whole THEN coalesce(host_stages, 0) + gap
+    -- More than the wall time means several threads, and then the sum limits nothing.
+    WHEN host_stages <= wall_per_frame THEN host_stages
+  END AS host,
+  CASE
+    WHEN count < 3 THEN 'not all of npu.h2d, npu.compute and npu.d2h were measured'
+    WHEN NOT whole THEN 'no roundtrip holds all three of its phases'
+    WHEN NOT all_split THEN 'frames overlap, and the starts of their transfers are not measured'
+    -- A device that holds transfers back looks the same as a slow way to the device.
+    WHEN lead_in > slowest AND late_start > 0.1 * slowest AND slowest >= 0.9 * period
+      THEN 'transfers start late on a busy device, which either could cause'
+  END AS unsplit_reason
+FROM joined;
+
+-- One row for each phase that a run has, and one for the host if its time is known.
+CREATE OR REPLACE PERFETTO VIEW tracecap_pipeline_resource (
+  -- The run.
+  run LONG,
+  -- `npu.h2d`, `npu.compute`, `npu.d2h` or `host`.
+  name STRING,
+  -- Its mean time for one frame. The host's is `preprocess` and `postprocess` as if on one
+  -- thread, plus the gap where frames ran one at a time.
+  mean_ns DOUBLE,
+  -- The median; null for the host.
+  p50_ns DOUBLE,
+  -- The 95th percentile; null for the host.
+  p95_ns DOUBLE,
+  -- The 99th percentile; null for the host.
+  p99_ns DOUBLE,
+  -- Its share of wall time.
+  busy_pct DOUBLE,
+  -- The frame rate if it never had to wait.
+  allowed_fps DOUBLE
+) AS
+WITH resource AS (
+  SELECT run, name, mean FROM _tracecap_phase
+  UNION ALL
+  SELECT run, 'host', host FROM _tracecap_pipeline WHERE host IS NOT NULL
+)
+SELECT
+  r.run,
+  r.name,
+  r.mean * u.ns AS mean_ns,
+  s.p50_ns,
+  s.p95_ns,
+  s.p99_ns,
+  coalesce(s.busy_pct, 100 * r.mean / p.wall_per_frame) AS busy_pct,
+  1e9 / (r.mean * u.ns) AS allowed_fps
+FROM resource AS r
+JOIN _tracecap_pipeline AS p ON p.run = r.run
+JOIN _tracecap_unit AS u ON u.run = r.run
+LEFT JOIN tracecap_stage_stats AS s ON s.run = r.run AND s.name = r.name AND r.name != 'host'
+ORDER BY r.run, r.name = 'host', r.name != 'npu.h2d', r.name;
+
+-- The bottleneck and the split of the gap: one row for each run that has a phase.
+CREATE OR REPLACE PERFETTO VIEW tracecap_pipeline (
+  -- The run.
+  run LONG,
+  -- The resource that needs the most time for a frame. Null if a phase is missing and none of
+  -- the others is busy for 90% of the time.
+  bottleneck STRING,
+  -- `measured`, or `inferred` if it is the host by elimination: enough frames were in flight to
+  -- fill the device, yet nothing that was timed was busy for 90% of the time.
+  bottleneck_basis STRING,
+  -- The frame rate that the bottleneck allows; if `inferred`, the rate that the run reached.
+  allowed_fps DOUBLE,
+  -- The run's frame rate as a share of that.
+  reached_pct DOUBLE,
+  -- The mean number of frames in flight.
+  in_flight DOUBLE,
+  -- The mean roundtrip of the frames that have a gap.
+  roundtrip_ns DOUBLE,
+  -- The mean of their three phases together.
+  phases_ns DOUBLE,
+  -- Their mean gap.
+  gap_ns DOUBLE,
+  -- The mean queueing in it; null with an `unsplit_reason`.
+  queueing_ns DOUBLE,
+  -- The mean host overhead in it; null likewise.
+  host_overhead_ns DOUBLE,
+  -- The median host overhead; null likewise.
+  host_overhead_p50_ns DOUBLE,
+  -- Why the data cannot separate queueing from host overhead; null if it can.
+  unsplit_reason STRING
+) AS
+WITH timed AS (
+  SELECT *, max(slowest, coalesce(host, 0)) AS most FROM _tracecap_pipeline
+),
+judged AS (
+  SELECT
+    *,
+    iif(unsplit_reason IS NULL, 1, NULL) AS split,
+    CASE
+      WHEN count < 3 THEN iif(most >= 0.9 * period, 'measured', NULL)
+      -- The two transfers may share one link, so their sum must leave it idle too.
+      WHEN NOT serial AND in_flight * slowest >= total AND max(most, transfers) < 0.9 * period
+        THEN 'inferred'
+      ELSE 'measured'
+    END AS basis
+  FROM timed
+),
+limited AS (
+  SELECT *, CASE basis WHEN 'measured' THEN most WHEN 'inferred' THEN wall_per_frame END AS cost
+  FROM judged
+)
+SELECT
+  p.run,
+  CASE WHEN p.cost > p.slowest THEN 'host' WHEN p.cost IS NOT NULL THEN p.slowest_name END
+    AS bottleneck,
+  p.basis AS bottleneck_basis,
+  1e9 / (p.cost * u.ns) AS allowed_fps,
+  100 * p.cost / p.wall_per_frame AS reached_pct,
+  p.in_flight,
+  p.roundtrip * u.ns AS roundtrip_ns,
+  (p.roundtrip - p.gap) * u.ns AS phases_ns,
+  p.gap * u.ns AS gap_ns,
+  p.queueing * p.split * u.ns AS queueing_ns,
+  (p.gap - p.queueing) * p.split * u.ns AS host_overhead_ns,
+  p.overhead_p50 * p.split * u.ns AS host_overhead_p50_ns,
+  p.unsplit_reason
+FROM limited AS p
+JOIN _tracecap_unit AS u ON u.run = p.run;
