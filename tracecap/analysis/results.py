@@ -18,8 +18,17 @@ class Result:
         return getattr(self, key)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--format json` prints."""
-        return dataclasses.asdict(self)
+        """What `--format json` prints: every field but those with `repr=False`."""
+        shown = (field.name for field in dataclasses.fields(self) if field.repr)
+        return {name: _plain(getattr(self, name)) for name in shown}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Result):
+        return value.to_dict()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return {key: _plain(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
 R = TypeVar("R", bound=Result)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from tracecap.agents.options import ClockHz, parse_hz
 from tracecap.cli import options
 
 
@@ -14,7 +15,7 @@ def convert(
         Path | None,
         typer.Option("--output", "-o", metavar="RUN.pftrace", help="Default: beside the log."),
     ] = None,
-    clock_hz: options.ClockHz = None,
+    clock_hz: ClockHz = None,
     force: options.Force = False,
     no_summary: options.NoSummary = False,
     form: options.TableOrJson = "table",
@@ -25,7 +26,7 @@ def convert(
     from tracecap.cli.terminal import TerminalProgress
     from tracecap.pipeline import convert as converting
 
-    hz = options.parse_hz(clock_hz)
+    hz = parse_hz(clock_hz)
     with TerminalProgress() as progress:
         done = converting.convert(log, output, force=force, clock_hz=hz, progress=progress)
     report_written(done.trace, None, done.invalid, None if no_summary else form, trace_processor)

@@ -1,6 +1,5 @@
 """Options that several verbs share."""
 
-from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -38,10 +37,6 @@ Labels = Annotated[
     list[str] | None,
     typer.Option("--label", metavar="KEY=VALUE", help="A fact to keep with the run. Repeatable."),
 ]
-ClockHz = Annotated[
-    str | None,
-    typer.Option(metavar="HZ", help="The tick rate, if the source gave none: 96e6 or 96MHz."),
-]
 TableOrJson = Annotated[
     Literal["table", "json"], typer.Option("--format", help="The output's form.")
 ]
@@ -57,16 +52,3 @@ def parse_labels(texts: list[str] | None) -> dict[str, str]:
             )
         labels[key.strip()] = value
     return labels
-
-
-def parse_hz(text: str | None) -> Fraction | None:
-    import re
-
-    if text is None:
-        return None
-    number = r"\d{1,20}(?:\.\d{1,12})?(?:e\+?\d{1,2})?|\d{1,12}/[1-9]\d{0,11}"
-    found = re.fullmatch(rf"({number}) ?([kmg]?)(?:hz)?", text.strip().lower().replace("_", ""))
-    hz = Fraction(found[1]) * 1000 ** " kmg".index(found[2] or " ") if found else 0
-    if not 0 < hz <= 10**12:
-        raise UsageError(f"--clock-hz {text} is not a rate.", "Write it like 96000000 or 96MHz.")
-    return Fraction(hz)

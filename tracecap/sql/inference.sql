@@ -5,7 +5,7 @@
 -- Few slices have these arguments, so one search for each beats a look-up for each slice.
 CREATE OR REPLACE PERFETTO TABLE _tracecap_marks AS
 WITH mark AS (
-  SELECT arg_set_id, key, int_value, string_value FROM args WHERE key = 'debug.warmup'
+  SELECT arg_set_id, key, int_value, string_value FROM args WHERE key = 'debug.warmup' AND int_value
   UNION ALL
   SELECT arg_set_id, key, int_value, string_value FROM args WHERE key = 'debug.excluded'
   UNION ALL
@@ -15,31 +15,51 @@ WITH mark AS (
 )
 SELECT
   arg_set_id,
-  max(key = 'debug.warmup' AND int_value) AS warmup,
+  max(key IN ('debug.warmup', 'debug.excluded')) AS left_out,
+  max(key = 'debug.warmup') AS warmup,
   max(iif(key = 'debug.excluded', string_value, NULL)) AS excluded,
-  max(key IN ('debug.overrun', 'debug.parts')) AS parts_unsound
+  max(key = 'debug.overrun') AS overrun,
+  max(key = 'debug.parts') AS parts_lost
 FROM mark
 GROUP BY arg_set_id;
+
+-- Slices of one frame mostly share their arguments, so each set is read once.
+CREATE OR REPLACE PERFETTO TABLE _tracecap_frame_args AS
+SELECT
+  a.arg_set_id,
+  a.int_value AS frame,
+  CASE extract_arg(a.arg_set_id, 'debug.timing')
+    WHEN 'measured' THEN 0 WHEN 'placed' THEN 1 WHEN 'aggregate' THEN 2 ELSE 3
+  END AS doubt,
+  a.arg_set_id IN (SELECT arg_set_id FROM args WHERE key = 'debug.enclosing') AS is_enclosed,
+  a.arg_set_id NOT IN (SELECT arg_set_id FROM _tracecap_marks WHERE left_out) AS sound
+FROM args AS a
+WHERE a.key = 'debug.frame'
+  AND a.arg_set_id NOT IN (SELECT arg_set_id FROM args WHERE key = 'debug.index');
 
 CREATE OR REPLACE PERFETTO TABLE _tracecap_inference AS
 SELECT
   t.run,
   s.id,
-  extract_arg(s.arg_set_id, 'debug.frame') AS frame,
+  a.frame,
   s.ts,
   s.dur,
-  extract_arg(s.arg_set_id, 'debug.timing') AS timing,
-  extract_arg(s.arg_set_id, 'debug.extent') AS extent,
+  a.doubt,
+  s.arg_set_id IN (SELECT arg_set_id FROM args WHERE key = 'debug.extent') AS has_extent,
+  s.arg_set_id NOT IN (SELECT arg_set_id FROM _tracecap_marks WHERE parts_lost) AS has_parts,
   -- A slice that a cut trace leaves open has a duration of -1.
-  s.dur >= 0 AND m.warmup IS NOT 1 AND m.excluded IS NULL AS counted,
+  s.dur >= 0 AND a.sound AS counted,
   s.arg_set_id
 FROM slice AS s
 CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
-LEFT JOIN _tracecap_marks AS m ON m.arg_set_id = s.arg_set_id
+CROSS JOIN _tracecap_frame_args AS a ON a.arg_set_id = s.arg_set_id
 WHERE s.category = 'inference';
 
+-- Here `counted` is about the frame's stages and layers. If some are lost, the rest do not count.
 CREATE OR REPLACE PERFETTO TABLE _tracecap_frame AS
-SELECT frame, run, id, ts, dur, counted FROM _tracecap_inference ORDER BY frame;
+SELECT frame, run, id, ts, dur, counted AND has_parts AS counted
+FROM _tracecap_inference
+ORDER BY frame;
 
 -- One row for each inference.
 CREATE OR REPLACE PERFETTO VIEW tracecap_inference (
@@ -57,7 +77,8 @@ CREATE OR REPLACE PERFETTO VIEW tracecap_inference (
   dur DURATION,
   -- `measured`, `placed`, `aggregate` or `estimated`.
   timing STRING,
-  -- `layers` if the source timed only layers: `dur` is then their sum, not a latency.
+  -- Null if `dur` is a latency. `layers` if it is only the sum of the layers, and `pipeline` if it
+  -- is only the runtime's own total.
   extent STRING,
   -- 1 on a warm-up run, else 0.
   warmup BOOL,
@@ -77,8 +98,8 @@ SELECT
   (SELECT name FROM slice WHERE id = i.id) AS name,
   i.ts,
   i.dur,
-  i.timing,
-  i.extent,
+  extract_arg(i.arg_set_id, 'debug.timing') AS timing,
+  extract_arg(i.arg_set_id, 'debug.extent') AS extent,
   coalesce(m.warmup, 0) AS warmup,
   coalesce(m.excluded, iif(i.dur < 0, 'partial', NULL)) AS excluded,
   extract_arg(i.arg_set_id, 'debug.drop_reason') AS drop_reason,
@@ -91,25 +112,26 @@ CREATE OR REPLACE PERFETTO TABLE _tracecap_latency AS
 SELECT
   i.run,
   count(*) AS count,
-  max(t.doubt) AS doubt,
-  max(i.timing = 'aggregate') AS is_aggregate,
-  max(i.extent) AS extent,
+  max(i.doubt) AS doubt,
+  max(i.doubt = 2) AS is_aggregate,
+  max(iif(i.has_extent, extract_arg(i.arg_set_id, 'debug.extent'), NULL)) AS extent,
   sum(i.dur) AS total,
+  sum(i.has_parts) AS count_with_parts,
+  sum(i.has_parts * i.dur) AS total_with_parts,
   min(i.dur) AS least,
   max(i.dur) AS most,
   percentile(i.dur, 50) AS p50,
   percentile(i.dur, 95) AS p95,
   percentile(i.dur, 99) AS p99
 FROM _tracecap_inference AS i
-CROSS JOIN _tracecap_timing AS t ON t.timing = i.timing
-WHERE i.counted
+WHERE i.counted = 1
 GROUP BY i.run;
 
 -- Wall time is summed over stretches of counted inferences. A warm-up run, the tool's own set-up
 -- and a gap in the recording each end a stretch; a dropped or failed frame does not.
-CREATE OR REPLACE PERFETTO TABLE _tracecap_wall AS
+CREATE OR REPLACE PERFETTO TABLE _tracecap_stretch AS
 WITH pause AS (
-  SELECT run, ts FROM tracecap_inference WHERE NOT counted AND warmup
+  SELECT run, ts FROM tracecap_inference WHERE counted = 0 AND warmup
   UNION
   SELECT t.run, s.ts FROM slice AS s JOIN _tracecap_track AS t ON t.id = s.track_id
   WHERE s.category = 'setup'
@@ -118,11 +140,11 @@ WITH pause AS (
   WHERE s.category = 'gap'
   UNION
   SELECT run, -1 FROM _tracecap_record
-),
-stretch AS MATERIALIZED (
-  SELECT run, ts, lead(ts, 1, 9223372036854775807) OVER (PARTITION BY run ORDER BY ts) AS until
-  FROM pause
 )
+SELECT run, ts, lead(ts, 1, 9223372036854775807) OVER (PARTITION BY run ORDER BY ts) AS until
+FROM pause;
+
+CREATE OR REPLACE PERFETTO TABLE _tracecap_wall AS
 SELECT
   s.run,
   sum((
@@ -130,7 +152,7 @@ SELECT
     FROM _tracecap_inference AS i
     WHERE i.ts >= s.ts AND i.ts < s.until AND +i.run = s.run AND +i.counted
   )) AS wall
-FROM stretch AS s
+FROM _tracecap_stretch AS s
 JOIN _tracecap_latency AS l ON l.run = s.run AND l.doubt = 0 AND l.extent IS NULL
 GROUP BY s.run;
 
@@ -148,7 +170,7 @@ CREATE OR REPLACE PERFETTO VIEW tracecap_inference_stats (
   dropped_count LONG,
   -- The least certain `timing` among those counted.
   timing STRING,
-  -- `layers` if the durations are sums of layers, not latencies.
+  -- Null if the durations are latencies; see `tracecap_inference.extent`.
   extent STRING,
   -- The median duration.
   p50_ns DOUBLE,

@@ -1,5 +1,7 @@
 -- # Layers
--- A layer either carries its `frame` or is drawn directly inside a slice that does.
+-- A layer either carries its `frame` or is drawn directly inside a slice that does. It counts if
+-- its inference does, or if it has the argument `counted`: a source gives that to the sound layers
+-- of an inference that it excluded for one bad sample.
 
 -- Layer slices mostly share their arguments, so each set is read once.
 CREATE OR REPLACE PERFETTO TABLE _tracecap_layer_args AS
@@ -11,39 +13,43 @@ SELECT
   CASE extract_arg(a.arg_set_id, 'debug.timing')
     WHEN 'measured' THEN 0 WHEN 'placed' THEN 1 WHEN 'aggregate' THEN 2 ELSE 3
   END AS doubt,
-  m.excluded IS NULL AS sound
+  a.arg_set_id NOT IN (SELECT arg_set_id FROM _tracecap_marks WHERE left_out) AS sound,
+  a.arg_set_id IN (SELECT arg_set_id FROM args WHERE key = 'debug.counted') AS vouched_for
 FROM args AS a
-LEFT JOIN _tracecap_marks AS m ON m.arg_set_id = a.arg_set_id
 WHERE a.key = 'debug.index';
-
-CREATE OR REPLACE PERFETTO TABLE _tracecap_holder AS
-SELECT id, frame, counted, NULL AS stage FROM _tracecap_inference
-UNION ALL
-SELECT id, frame, counted, name FROM _tracecap_stage
-ORDER BY id;
 
 CREATE OR REPLACE PERFETTO VIEW _tracecap_layer AS
 SELECT
   t.run,
   s.id,
-  coalesce(a.frame, h.frame) AS frame,
+  coalesce(
+    a.frame,
+    (SELECT extract_arg(p.arg_set_id, 'debug.frame') FROM slice AS p WHERE p.id = s.parent_id)
+  ) AS frame,
   a.layer_index,
   s.name,
   s.ts,
   s.dur,
   a.doubt,
   a.cycles,
-  iif(a.frame IS NULL, h.stage, NULL) AS holding_stage,
-  s.dur >= 0 AND a.sound AND iif(
+  iif(
     a.frame IS NULL,
-    h.counted IS NOT 0,
-    (SELECT f.counted FROM _tracecap_frame AS f WHERE f.frame = a.frame AND +f.run = t.run) IS 1
-  ) AS counted,
+    (SELECT p.name FROM slice AS p WHERE p.id = s.parent_id AND +p.category = 'stage'),
+    NULL
+  ) AS holding_stage,
+  s.dur >= 0 AND a.sound AND CASE
+    WHEN a.vouched_for THEN 1
+    WHEN a.frame IS NULL THEN coalesce(s.parent_id, -1) NOT IN (
+      SELECT id FROM _tracecap_frame WHERE counted = 0
+      UNION ALL
+      SELECT id FROM _tracecap_stage WHERE NOT counted
+    )
+    ELSE (SELECT counted FROM _tracecap_frame AS f WHERE f.frame = a.frame AND +f.run = t.run) IS 1
+  END AS counted,
   s.arg_set_id
 FROM slice AS s
 CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
 CROSS JOIN _tracecap_layer_args AS a ON a.arg_set_id = s.arg_set_id
-LEFT JOIN _tracecap_holder AS h ON h.id = s.parent_id
 WHERE s.category = 'layer';
 
 -- One row for each layer slice.
@@ -100,9 +106,6 @@ FROM _tracecap_layer;
 CREATE OR REPLACE PERFETTO TABLE _tracecap_layer_totals AS
 WITH total AS MATERIALIZED (
   SELECT
-    run,
-    layer_index,
-    name,
     min(id) AS example,
     max(doubt) AS doubt,
     count(*) AS count,
@@ -113,9 +116,25 @@ WITH total AS MATERIALIZED (
     percentile(cycles, 50) AS cycles
   FROM _tracecap_layer
   WHERE counted
-  GROUP BY layer_index, run, name
+  -- One integer sorts much faster than the columns that it stands for.
+  GROUP BY hash(run, layer_index, coalesce(name, ''))
 )
-SELECT t.*, l.op, l.macs, l.stage, l.sublayer
+SELECT
+  l.run,
+  l.layer_index,
+  l.name,
+  t.*,
+  l.op,
+  l.macs,
+  l.stage,
+  l.sublayer,
+  l.ts AS first_ts,
+  -- Layers that count without their inference run once in each, so their mean is the answer.
+  1.0 * t.total / iif(
+    EXISTS (SELECT 1 FROM _tracecap_layer_args WHERE vouched_for = 1),
+    t.count,
+    (SELECT count_with_parts FROM _tracecap_latency WHERE run = l.run)
+  ) AS per_inference
 FROM total AS t
 CROSS JOIN tracecap_layer AS l ON l.id = t.example;
 
@@ -213,6 +232,7 @@ WITH by_op AS (
     max(doubt) AS doubt,
     count(*) AS layer_count,
     sum(total) AS total,
+    sum(per_inference) AS per_inference,
     iif(count(cycles) = count(*), sum(cycles), NULL) AS cycles
   FROM _tracecap_layer_totals
   WHERE NOT sublayer
@@ -223,15 +243,14 @@ SELECT
   o.op,
   t.timing,
   o.layer_count,
-  1.0 * o.total / l.count * u.ns AS per_inference_ns,
-  1.0 * o.total / l.count * u.ticks AS per_inference_ticks,
+  o.per_inference * u.ns AS per_inference_ns,
+  o.per_inference * u.ticks AS per_inference_ticks,
   100.0 * o.total / s.total AS share_pct,
   o.cycles
 FROM by_op AS o
 JOIN _tracecap_unit AS u ON u.run = o.run
 JOIN _tracecap_timing AS t ON t.doubt = o.doubt
 JOIN _tracecap_layer_sum AS s ON s.run = o.run
-LEFT JOIN _tracecap_latency AS l ON l.run = o.run
 ORDER BY o.run, o.total DESC, o.op;
 
 -- Every number that a source attached to a layer, such as PMU counts. It includes the passes
@@ -272,4 +291,6 @@ SELECT
 FROM bearer AS b
 CROSS JOIN args AS a ON a.arg_set_id = b.arg_set_id
 WHERE +a.value_type IN ('int', 'real')
-  AND +a.key NOT IN ('debug.index', 'debug.frame', 'debug.sublayer', 'debug.samples', 'debug.macs');
+  AND +a.key NOT IN (
+    'debug.index', 'debug.frame', 'debug.sublayer', 'debug.samples', 'debug.macs', 'debug.counted'
+  );

@@ -18,12 +18,15 @@ WITH compute AS MATERIALIZED (
       AS enclosing_total,
     EXISTS (
       SELECT 1
-      FROM (
-        SELECT ts, lag(ts + dur) OVER (ORDER BY ts) AS previous_end
-        FROM _tracecap_inference
-        WHERE run = c.run AND counted = 1
-      )
-      WHERE ts < previous_end
+      FROM _tracecap_inference AS a
+      WHERE a.run = c.run
+        AND a.counted = 1
+        AND EXISTS (
+          SELECT 1
+          FROM _tracecap_inference AS b
+          WHERE b.ts >= a.ts AND b.ts < a.ts + a.dur AND +b.id != a.id AND +b.run = a.run
+            AND +b.counted
+        )
     ) AS pipelined
   FROM _tracecap_stage_totals AS c
   WHERE c.name = 'npu.compute'
@@ -35,8 +38,11 @@ SELECT
     WHEN c.enclosing_total IS NOT NULL THEN 'stage'
     ELSE 'inference'
   END AS basis,
-  100.0 * c.total / iif(c.pipelined, w.wall, coalesce(c.enclosing_total, l.total))
-    AS utilization_pct
+  100.0 * c.total / iif(
+    c.pipelined,
+    1.0 * w.wall * l.count_with_parts / l.count,
+    coalesce(c.enclosing_total, l.total_with_parts)
+  ) AS utilization_pct
 FROM compute AS c
 LEFT JOIN _tracecap_latency AS l ON l.run = c.run
 LEFT JOIN _tracecap_wall AS w ON w.run = c.run;

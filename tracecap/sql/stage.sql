@@ -1,37 +1,33 @@
 -- # Stages
 -- A stage belongs to the inference with its `frame`, never to one that it merely overlaps.
 
-CREATE OR REPLACE PERFETTO TABLE _tracecap_stage AS
-WITH stage AS MATERIALIZED (
-  SELECT
-    t.run,
-    s.id,
-    s.name,
-    s.ts,
-    s.dur,
-    s.parent_id,
-    s.arg_set_id,
-    extract_arg(s.arg_set_id, 'debug.frame') AS frame
-  FROM slice AS s
-  CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
-  WHERE s.category = 'stage'
-)
+CREATE OR REPLACE PERFETTO VIEW _tracecap_stage AS
 SELECT
+  t.run,
   s.id,
-  s.run,
-  s.frame,
+  a.frame,
   s.name,
   s.ts,
   s.dur,
-  extract_arg(s.arg_set_id, 'debug.timing') AS timing,
-  extract_arg(s.arg_set_id, 'debug.enclosing') AS enclosing,
-  s.dur >= 0 AND m.excluded IS NULL AND (s.frame IS NULL OR f.counted IS 1) AS counted,
+  s.parent_id,
+  s.arg_set_id,
+  coalesce(a.doubt, CASE extract_arg(s.arg_set_id, 'debug.timing')
+    WHEN 'measured' THEN 0 WHEN 'placed' THEN 1 WHEN 'aggregate' THEN 2 ELSE 3
+  END) AS doubt,
+  a.is_enclosed,
+  s.dur >= 0 AND iif(
+    a.frame IS NULL,
+    s.arg_set_id NOT IN (SELECT arg_set_id FROM _tracecap_marks WHERE left_out),
+    a.sound AND f.counted IS 1
+  ) AS counted,
   f.id AS inference_id,
-  s.parent_id IS f.id AS in_inference,
-  s.arg_set_id
-FROM stage AS s
-LEFT JOIN _tracecap_frame AS f ON f.frame = s.frame AND +f.run = s.run
-LEFT JOIN _tracecap_marks AS m ON m.arg_set_id = s.arg_set_id;
+  f.ts AS inference_start,
+  f.ts + f.dur AS inference_end
+FROM slice AS s
+CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
+LEFT JOIN _tracecap_frame_args AS a ON a.arg_set_id = s.arg_set_id
+LEFT JOIN _tracecap_frame AS f ON f.frame = a.frame AND +f.run = t.run
+WHERE s.category = 'stage';
 
 -- One row for each stage slice.
 CREATE OR REPLACE PERFETTO VIEW tracecap_stage (
@@ -56,25 +52,38 @@ CREATE OR REPLACE PERFETTO VIEW tracecap_stage (
   -- For `extract_arg(arg_set_id, 'debug.NAME')`.
   arg_set_id ARGSETID
 ) AS
-SELECT run, id, frame, name, ts, dur, timing, enclosing, counted, arg_set_id FROM _tracecap_stage;
-
-CREATE OR REPLACE PERFETTO TABLE _tracecap_stage_totals AS
 SELECT
   run,
+  id,
+  frame,
   name,
-  max(enclosing) AS enclosing,
-  max(CASE timing WHEN 'measured' THEN 0 WHEN 'placed' THEN 1 WHEN 'aggregate' THEN 2 ELSE 3 END)
-    AS doubt,
-  min(ts) AS first_ts,
-  count(*) AS count,
-  count(frame) AS in_frames,
-  sum(dur) AS total,
-  percentile(dur, 50) AS p50,
-  percentile(dur, 95) AS p95,
-  percentile(dur, 99) AS p99
-FROM _tracecap_stage
-WHERE counted = 1
-GROUP BY name, run;
+  ts,
+  dur,
+  extract_arg(arg_set_id, 'debug.timing') AS timing,
+  extract_arg(arg_set_id, 'debug.enclosing') AS enclosing,
+  counted,
+  arg_set_id
+FROM _tracecap_stage;
+
+CREATE OR REPLACE PERFETTO TABLE _tracecap_stage_totals AS
+WITH total AS MATERIALIZED (
+  SELECT
+    min(id) AS example,
+    max(doubt) AS doubt,
+    count(*) AS count,
+    count(frame) AS in_frames,
+    sum(dur) AS total,
+    percentile(dur, 50) AS p50,
+    percentile(dur, 95) AS p95,
+    percentile(dur, 99) AS p99
+  FROM _tracecap_stage
+  WHERE counted
+  -- One integer sorts much faster than the columns that it stands for.
+  GROUP BY hash(run, coalesce(name, ''))
+)
+SELECT s.run, s.name, s.enclosing, s.ts AS first_ts, t.*
+FROM total AS t
+CROSS JOIN tracecap_stage AS s ON s.id = t.example;
 
 -- One row for each stage name, in order of first appearance.
 CREATE OR REPLACE PERFETTO VIEW tracecap_stage_stats (
@@ -117,8 +126,9 @@ SELECT
   1.0 * s.total / s.count * u.ns AS mean_ns,
   s.total * u.ns AS total_ns,
   s.p50 * u.ticks AS p50_ticks,
-  iif(s.in_frames = s.count, 100.0 * s.total / l.total, NULL) AS share_pct,
-  iif(s.in_frames = s.count, 100.0 * s.total / w.wall, NULL) AS busy_pct
+  iif(s.in_frames = s.count, 100.0 * s.total / l.total_with_parts, NULL) AS share_pct,
+  iif(s.in_frames = s.count, 100.0 * s.total / w.wall * l.count / l.count_with_parts, NULL)
+    AS busy_pct
 FROM _tracecap_stage_totals AS s
 JOIN _tracecap_unit AS u ON u.run = s.run
 JOIN _tracecap_timing AS t ON t.doubt = s.doubt

@@ -2,13 +2,13 @@
 -- The time inside an inference that no stage or layer accounts for. Parts that run at the same
 -- time count once, and only as far as they lie inside the inference.
 
--- Parts that are not drawn inside their inference. They may overlap each other.
+-- Parts that are not drawn inside their inference, cut to its bounds.
 CREATE OR REPLACE PERFETTO TABLE _tracecap_loose_part AS
-SELECT inference_id, ts, dur
+SELECT inference_id, max(ts, inference_start) AS ts, min(ts + dur, inference_end) AS until
 FROM _tracecap_stage
-WHERE in_inference = 0 AND enclosing IS NULL AND inference_id IS NOT NULL
+WHERE parent_id IS NOT inference_id AND NOT is_enclosed AND inference_id IS NOT NULL
 UNION ALL
-SELECT f.id, s.ts, s.dur
+SELECT f.id, max(s.ts, f.ts), min(s.ts + s.dur, f.ts + f.dur)
 FROM slice AS s
 CROSS JOIN _tracecap_layer_args AS a ON a.arg_set_id = s.arg_set_id
 CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
@@ -16,33 +16,53 @@ CROSS JOIN _tracecap_frame AS f ON f.frame = a.frame AND +f.run = t.run
 WHERE EXISTS (SELECT 1 FROM _tracecap_layer_args WHERE frame IS NOT NULL)
   AND s.category = 'layer'
   AND extract_arg(s.arg_set_id, 'debug.enclosing') IS NULL
-  AND extract_arg(s.arg_set_id, 'debug.sublayer') IS NULL;
+  AND extract_arg(s.arg_set_id, 'debug.sublayer') IS NULL
+ORDER BY 1, 2;
 
-CREATE OR REPLACE PERFETTO TABLE _tracecap_loose_cover AS
-WITH part AS (
-  SELECT inference_id, ts, dur FROM _tracecap_loose_part
+-- Slices drawn side by side inside one parent cannot overlap, so their sum will do.
+CREATE OR REPLACE PERFETTO TABLE _tracecap_nested_cover AS
+SELECT parent_id AS id, sum(dur) AS covered
+FROM slice
+WHERE parent_id IS NOT NULL AND category IN ('stage', 'layer')
+GROUP BY parent_id;
+
+-- So will that of loose parts, except in the frames found here. Only those pay for a sweep.
+CREATE OR REPLACE PERFETTO TABLE _tracecap_swept_cover AS
+WITH crowded AS MATERIALIZED (
+  SELECT a.inference_id AS id
+  FROM _tracecap_loose_part AS a
+  CROSS JOIN _tracecap_loose_part AS b ON b._auto_id = a._auto_id + 1
+  WHERE +b.inference_id = a.inference_id AND +b.ts < a.until
+  UNION
+  SELECT n.id
+  FROM _tracecap_nested_cover AS n
+  WHERE EXISTS (SELECT 1 FROM _tracecap_loose_part WHERE inference_id = n.id)
+),
+part AS (
+  SELECT c.id, p.ts, p.until
+  FROM crowded AS c
+  CROSS JOIN _tracecap_loose_part AS p ON p.inference_id = c.id
   UNION ALL
-  SELECT s.parent_id, s.ts, s.dur
-  FROM (SELECT DISTINCT inference_id FROM _tracecap_loose_part) AS p
-  CROSS JOIN slice AS s ON s.parent_id = p.inference_id
+  SELECT c.id, s.ts, s.ts + s.dur
+  FROM crowded AS c
+  CROSS JOIN slice AS s ON s.parent_id = c.id
   WHERE +s.category IN ('stage', 'layer')
 ),
 swept AS (
   SELECT
-    inference_id,
-    ts,
-    ts + dur AS until,
-    max(ts + dur) OVER (
-      PARTITION BY inference_id ORDER BY ts ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-    ) AS covered_until
+    *,
+    max(until) OVER (PARTITION BY id ORDER BY ts ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+      AS covered_until
   FROM part
 )
-SELECT
-  p.inference_id,
-  sum(max(0, min(p.until, i.ts + i.dur) - max(p.ts, i.ts, coalesce(p.covered_until, 0)))) AS covered
-FROM swept AS p
-CROSS JOIN slice AS i ON i.id = p.inference_id
-GROUP BY p.inference_id;
+SELECT id, sum(max(0, until - max(ts, coalesce(covered_until, 0)))) AS covered
+FROM swept
+GROUP BY id;
+
+CREATE OR REPLACE PERFETTO TABLE _tracecap_loose_cover AS
+SELECT inference_id AS id, sum(max(0, until - ts)) AS covered
+FROM _tracecap_loose_part
+GROUP BY inference_id;
 
 CREATE OR REPLACE PERFETTO TABLE _tracecap_unattributed AS
 SELECT
@@ -51,18 +71,14 @@ SELECT
   i.counted,
   i.dur AS whole,
   CASE
-    WHEN i.extent IS NOT NULL OR m.parts_unsound OR i.dur < 0 THEN NULL
-    WHEN c.covered IS NOT NULL THEN i.dur - c.covered
-    -- Slices drawn side by side inside one parent cannot overlap, so their sum will do.
-    ELSE i.dur - (
-      SELECT coalesce(sum(s.dur), 0)
-      FROM slice AS s
-      WHERE s.parent_id = i.id AND +s.category IN ('stage', 'layer')
-    )
+    WHEN i.has_extent OR NOT i.has_parts OR i.dur < 0 THEN NULL
+    WHEN i.arg_set_id IN (SELECT arg_set_id FROM _tracecap_marks WHERE overrun) THEN NULL
+    ELSE i.dur - coalesce(s.covered, n.covered, l.covered, 0)
   END AS dur
 FROM _tracecap_inference AS i
-LEFT JOIN _tracecap_loose_cover AS c ON c.inference_id = i.id
-LEFT JOIN _tracecap_marks AS m ON m.arg_set_id = i.arg_set_id;
+LEFT JOIN _tracecap_swept_cover AS s ON s.id = i.id
+LEFT JOIN _tracecap_nested_cover AS n ON n.id = i.id
+LEFT JOIN _tracecap_loose_cover AS l ON l.id = i.id;
 
 -- One row for each inference.
 CREATE OR REPLACE PERFETTO VIEW tracecap_unattributed (
@@ -70,7 +86,7 @@ CREATE OR REPLACE PERFETTO VIEW tracecap_unattributed (
   run LONG,
   -- The inference.
   frame LONG,
-  -- Its unattributed time. Null if the source timed only layers, if its layers were lost, or if
+  -- Its unattributed time. Null if it has an `extent`, if some of its parts were lost, or if
   -- its parts overrun it by more than the source's rounding.
   dur DURATION,
   -- 1 if the metrics count it, else 0.
@@ -105,15 +121,16 @@ CREATE OR REPLACE PERFETTO VIEW tracecap_breakdown (
   share_pct DOUBLE
 ) AS
 WITH part AS (
-  SELECT run, 'stage' AS kind, name, enclosing, doubt, total, first_ts
-  FROM _tracecap_stage_totals
-  WHERE in_frames = count
+  SELECT s.run, 'stage' AS kind, name, enclosing, s.doubt, 1.0 * s.total / count_with_parts AS mean,
+    first_ts
+  FROM _tracecap_stage_totals AS s
+  JOIN _tracecap_latency AS l ON l.run = s.run
+  WHERE s.in_frames = s.count
   UNION ALL
-  SELECT l.run, 'layers', 'layers', l.stage, max(l.doubt), sum(l.total), min(s.ts)
-  FROM _tracecap_layer_totals AS l
-  CROSS JOIN slice AS s ON s.id = l.example
-  WHERE NOT l.sublayer
-  GROUP BY l.run, l.stage
+  SELECT run, 'layers', 'layers', stage, max(doubt), sum(per_inference), min(first_ts)
+  FROM _tracecap_layer_totals
+  WHERE NOT sublayer
+  GROUP BY run, stage
 ),
 timed AS (
   SELECT
@@ -122,8 +139,8 @@ timed AS (
     p.name,
     p.enclosing,
     t.timing,
-    1.0 * p.total / l.count AS mean,
-    100.0 * p.total / l.total AS share_pct,
+    p.mean,
+    100 * p.mean * l.count_with_parts / l.total_with_parts AS share_pct,
     p.first_ts
   FROM part AS p
   JOIN _tracecap_latency AS l ON l.run = p.run

@@ -8,7 +8,7 @@ import numpy as np
 from tracecap.eventlog.catalog import Catalog
 from tracecap.eventlog.columns import Events, Ints, Mask
 from tracecap.eventlog.vocabulary import NO_START, Clock, SyncPoint
-from tracecap.timeline.ticks import TickScale
+from tracecap.timeline.ticks import MAX_NS, TickScale
 from tracecap.timeline.traits import Traits
 
 
@@ -46,18 +46,18 @@ class Clocks:
 
     def to_ns(self, events: Events, traits: Traits) -> Mask:
         """Convert in place, each clock keeping its own zero. Returns which events are sound."""
-        events.length *= traits.has_length[events.type]
+        numbers = distinct(events.clock)
+        if not traits.has_length.all():
+            events.length *= traits.has_length[events.type]
+        if len(numbers) == 1 and self._is_sound_ns(events, numbers[0]):
+            return np.ones(len(events), bool)
         measured = traits.measured[events.type]
         sound = np.ones(len(events), bool)
-        numbers = distinct(events.clock)
         for number in numbers:
             rows = np.flatnonzero(events.clock == number) if len(numbers) > 1 else slice(None)
             scale, starts, lengths = self.scale(number), events.start[rows], events.length[rows]
-            ok = (
-                (lengths >= 0)
-                & (lengths <= scale.max_ticks)
-                & (starts <= scale.max_ticks - lengths)
-            )
+            ok = (lengths >= 0) & (lengths <= scale.max_ticks)
+            ok &= starts <= scale.max_ticks - lengths
             sound[rows] = ok & (starts >= measured[rows] + NO_START)
             if scale.tick_ns != 1:
                 # Converting both ends of a measured span keeps neighbours touching.
@@ -67,6 +67,11 @@ class Clocks:
                 events.length[rows] = ends - scale.many(origin)
                 events.start[rows] = np.where(starts < 0, NO_START, scale.many(known))
         return sound
+
+    def _is_sound_ns(self, events: Events, number: int) -> bool:
+        """The usual case on a host, which is quick to tell and needs no work."""
+        largest = max(int(column.view(np.uint64).max()) for column in (events.start, events.length))
+        return self.scale(number).tick_ns == 1 and largest < MAX_NS // 2
 
     def fractional_lengths(self, events: Events, traits: Traits) -> tuple[Ints, list[int]]:
         """The aggregates that have a fraction of a tick, and their lengths in ns."""
@@ -107,8 +112,9 @@ class Clocks:
         for number in numbers:
             rows = stamped & (events.clock == number) if len(numbers) > 1 else stamped
             if rows.any():
-                first = int(events.start.min(where=rows, initial=2**63 - 1))
-                last = int((events.start + events.length).max(where=rows, initial=0))
+                chosen = slice(None) if rows.all() else rows
+                starts = events.start[chosen]
+                first, last = int(starts.min()), int((starts + events.length[chosen]).max())
                 seen.append((int(rows.argmax()), number, first, last))
         for _, number, first, last in sorted(seen):
             self.last_reading[number] = max(self.last_reading.get(number, 0), last)

@@ -9,7 +9,7 @@ from tracecap.eventlog.columns import Events, Ints, Mask
 
 def parent_rows(events: Events) -> Ints:
     """The row of each event's parent, or -1 if it has none in this block."""
-    named = np.flatnonzero(events.id)
+    named = np.flatnonzero(events.id != 0)
     if not len(named):
         return np.full(len(events), -1)
     ids = events.id[named]
@@ -57,7 +57,7 @@ class Forest:
 
 def group_starts(keys: Ints) -> Ints:
     """For keys that come in runs: where each one's run begins."""
-    begins = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
+    begins = np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
     return np.repeat(begins, np.diff(begins, append=len(keys)))
 
 

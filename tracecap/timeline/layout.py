@@ -46,11 +46,14 @@ class Layout:
     def draw(self, events: Events) -> Drawing:
         events, forest = self._placed(events)
         kind = self._traits.kind[events.type]
-        events.frame = np.where(events.frame == NO_FRAME, events.frame[forest.root], events.frame)
+        frameless = np.flatnonzero(events.frame == NO_FRAME)
+        events.frame[frameless] = events.frame[forest.root[frameless]]
         nesting = nest(events, forest, self._traits.has_length[events.type])
         lane = self._lanes.assign(events, nesting.tops)[nesting.top]
         flows = self._link_frames(events, nesting.tops[kind[nesting.tops] <= Kind.STAGE])
-        events.annotate(self._overruns(events, forest), *self._enclosures(events, forest, nesting))
+        events.annotate(
+            self._overruns(events, forest), *self._enclosures(events, kind, forest, nesting)
+        )
 
         # Leaving the frame off most layers lets the trace processor share their arguments.
         above = forest.parent
@@ -65,17 +68,19 @@ class Layout:
     def _placed(self, events: Events) -> tuple[Events, Forest]:
         forest = Forest(parent_rows(events))
         sound = self._clocks.align(events, forest.root)
-        while True:
-            sound &= (self._traits.rule[events.type[forest.root]] != Rule.SHARE) | (
-                self._traits.measured[events.type]
-            )
-            if sound.all():
-                break
+        while not (sound := sound & self._can_be_placed(events, forest)).all():
             self.unplaceable += int((~sound).sum())
             events = events.where(sound)
             forest, sound = Forest(parent_rows(events)), np.ones(len(events), bool)
         self._placer.place(events, forest)
         return events, forest
+
+    def _can_be_placed(self, events: Events, forest: Forest) -> Mask | np.bool_:
+        """A share of a parent that is lost has no length, and its placed children no start."""
+        is_share = self._traits.rule == Rule.SHARE
+        if not is_share.any():
+            return np.True_
+        return ~is_share[events.type[forest.root]] | self._traits.measured[events.type]
 
     def _link_frames(self, events: Events, rows: Ints) -> tuple[Ints, Ints, Mask]:
         """One flow through each frame that is drawn in several places."""
@@ -88,10 +93,13 @@ class Layout:
         self._flows = int(ids.max(initial=self._flows))
         return rows[linked], ids, is_last[linked]
 
-    def _enclosures(self, events: Events, forest: Forest, nesting: Nesting) -> list[Arguments]:
+    def _enclosures(
+        self, events: Events, kind: NDArray[np.int8], forest: Forest, nesting: Nesting
+    ) -> list[Arguments]:
         """Name each part's enclosing part, where nesting does not tell it to SQL."""
-        kind = self._traits.kind[events.type]
-        above = np.where(forest.parent >= 0, kind[forest.parent], 0)
+        above = kind[forest.parent] * (forest.parent >= 0)
+        if not (above > Kind.INFERENCE).any():
+            return []
         is_layer = kind == Kind.LAYER
         enclosed = (kind == Kind.STAGE) & ((above == Kind.STAGE) | (above == Kind.LAYER))
         rows = np.flatnonzero(enclosed | (is_layer & (above == Kind.STAGE) & ~nesting.nested))
@@ -107,6 +115,8 @@ class Layout:
 
     def _overruns(self, events: Events, forest: Forest) -> Arguments:
         """Mark the spans whose placed children end later than rounding can explain."""
+        if self._traits.measured.all():
+            return Arguments()
         rows = np.flatnonzero(~self._traits.measured[events.type] & (forest.parent >= 0))
         parents = forest.parent[rows]
         ends = events.start + events.length

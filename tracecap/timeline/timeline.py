@@ -16,7 +16,7 @@ from tracecap.timeline.layout import Drawing, Layout
 from tracecap.timeline.losses import Losses, exclude, mark_gap
 from tracecap.timeline.traits import Traits
 
-BLOCK_EVENTS = 1 << 15
+BLOCK_EVENTS = 1 << 16
 
 
 class Timeline:

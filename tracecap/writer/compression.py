@@ -1,8 +1,10 @@
-"""Compresses packets on other threads, and writes them in their order."""
+"""Builds and compresses packets on other threads, and writes them in their order."""
 
 import os
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
 from typing import BinaryIO
 
 import deflate
@@ -10,16 +12,24 @@ import numpy as np
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as pb
 
 from tracecap.writer.packets import Packets
-from tracecap.writer.wire import Bytes
 
 PIECE_BYTES = 400_000  # Perfetto wants a compressed packet to stay under 512 KB
-_MAX_PIECES_IN_FLIGHT = 32
+_BYTES_A_PACKET = 7.75  # a slice is two packets, and should take at most 16 bytes
+_MAX_IN_FLIGHT = 6
 
 
-def _compress(piece: Bytes) -> bytes:
-    # libdeflate is twice as fast as zlib here and, unlike ISA-L, always gives the same bytes.
-    packet = pb.TracePacket(compressed_packets=bytes(deflate.zlib_compress(piece, 1)))
-    return bytes(pb.Trace(packet=[packet]).SerializeToString())
+def _compressed(build: Callable[[], Packets]) -> bytes:
+    packets, trace = build(), pb.Trace()
+    bounds = np.append(0, packets.ends)
+    marks = np.append(np.arange(0, bounds[-1], PIECE_BYTES), bounds[-1])
+    for first, stop in pairwise(np.unique(np.searchsorted(bounds, marks)).tolist()):
+        piece = packets.data[bounds[first] : bounds[stop]]
+        # libdeflate is twice as fast as zlib here and, unlike ISA-L, always gives the same bytes.
+        packed = deflate.zlib_compress(piece, 1)
+        if len(packed) > _BYTES_A_PACKET * (stop - first):
+            packed = deflate.zlib_compress(piece, 6)  # a tenth smaller, in three times the time
+        trace.packet.add(compressed_packets=bytes(packed))
+    return bytes(trace.SerializeToString())
 
 
 class CompressedOutput:
@@ -28,18 +38,15 @@ class CompressedOutput:
         self._pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "tracecap-compress")
         self._in_flight: deque[Future[bytes]] = deque()
 
-    def write(self, packets: Packets) -> None:
-        marks = np.arange(PIECE_BYTES, len(packets.data), PIECE_BYTES)
-        cuts = np.unique(packets.ends[np.searchsorted(packets.ends, marks)])
-        for piece in np.split(packets.data, cuts):
-            if len(piece):
-                self._in_flight.append(self._pool.submit(_compress, piece))
-                self._write_down_to(_MAX_PIECES_IN_FLIGHT)
+    def write(self, build: Callable[[], Packets]) -> None:
+        self._in_flight.append(self._pool.submit(_compressed, build))
+        self._write_down_to(_MAX_IN_FLIGHT)
 
     def write_messages(self, packets: list[pb.TracePacket]) -> None:
-        parts = [pb.Trace(packet=[packet]).SerializeToString() for packet in packets]
-        ends = np.cumsum([len(part) for part in parts], dtype=np.int64)
-        self.write(Packets(np.frombuffer(b"".join(parts), np.uint8), ends))
+        if packets:
+            parts = [pb.Trace(packet=[packet]).SerializeToString() for packet in packets]
+            ends = np.cumsum([len(part) for part in parts], dtype=np.int64)
+            self.write(lambda: Packets(np.frombuffer(b"".join(parts), np.uint8), ends))
 
     def finish(self) -> None:
         self._write_down_to(0)
@@ -48,5 +55,5 @@ class CompressedOutput:
         self._pool.shutdown(cancel_futures=True)
 
     def _write_down_to(self, left: int) -> None:
-        while len(self._in_flight) > left:
+        while self._in_flight and (len(self._in_flight) > left or self._in_flight[0].done()):
             self._file.write(self._in_flight.popleft().result())

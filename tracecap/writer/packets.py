@@ -4,8 +4,9 @@ A packet is a head (lengths, time, track), then its type's template, then whatev
 event has. Once their sizes have fixed every offset, each piece is copied straight into place.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as pb
@@ -65,15 +66,26 @@ class PacketEncoder:
         plain.sequence_flags = _Packet.SEQ_NEEDS_INCREMENTAL_STATE
         self._begin_sequence = plain.SerializeToString()
 
-    def encode(self, drawing: Drawing, track_uuids: Ints) -> Packets:
+    def encode(self, drawing: Drawing, track_uuids: Ints) -> Callable[[], Packets]:
+        """Intern now. The function returned does the rest, and may run on any thread."""
+        sizes, templates = self._templates.for_events(drawing.events.type, drawing.timing)
+        extras = list(self._extras(drawing))
+        return partial(self._assemble, drawing, track_uuids, sizes, templates, extras)
+
+    def _assemble(
+        self,
+        drawing: Drawing,
+        track_uuids: Ints,
+        body_sizes: Ints,
+        templates: Iterable[tuple[Ints, Records]],
+        extras: list[tuple[Ints, Records]],
+    ) -> Packets:
         events = drawing.events
-        template_sizes, templates = self._templates.for_events(events.type, drawing.timing)
-        body_sizes = template_sizes.copy()
-        extras = []
-        for rows, values in self._extras(drawing):
+        extra_offsets = []
+        for rows, values in extras:
             # Rows come sorted, and a row may have several records of one shape.
             rank = np.arange(len(rows)) - np.searchsorted(rows, rows) if _repeats(rows) else 0
-            extras.append((rows, body_sizes[rows] + rank * values.itemsize, values))
+            extra_offsets.append(body_sizes[rows] + rank * values.itemsize)
             np.add.at(body_sizes, rows, values.itemsize)
         begins = _begin_heads(self._begin_sequence, events.start, track_uuids, body_sizes)
 
@@ -93,7 +105,7 @@ class PacketEncoder:
         at += begins.itemsize
         for rows, values in templates:
             scatter(data, at[rows], values)
-        for rows, within, values in extras:
+        for (rows, values), within in zip(extras, extra_offsets, strict=True):
             scatter(data, at[rows] + within, values)
         scatter(data, offsets[last_packet], ends)
         return Packets(data, offsets[1:])

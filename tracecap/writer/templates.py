@@ -43,18 +43,17 @@ class Templates:
         made = [self._template(key) for key in used.tolist()]
         sizes = np.zeros(used[-1] + 1, np.int64)
         sizes[used] = [len(template) for template in made]
-        size_of_event = sizes[keys]
 
         def groups() -> Iterator[tuple[Ints, Records]]:
-            position = np.zeros(len(sizes), np.int64)
-            for size in np.unique(sizes[used]).tolist():
+            size_of_event, position = sizes[keys], np.zeros(len(sizes), np.int64)
+            for size in set(map(len, made)):
                 members = np.flatnonzero(sizes[used] == size)
                 position[used[members]] = np.arange(len(members))
                 table = np.frombuffer(b"".join(made[i] for i in members.tolist()), f"V{size}")
                 rows = np.flatnonzero(size_of_event == size)
                 yield rows, table.take(position[keys[rows]])
 
-        return size_of_event, groups()
+        return sizes[keys], groups()
 
     def _template(self, key: int) -> bytes:
         if key not in self._made:

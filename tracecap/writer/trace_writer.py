@@ -1,15 +1,15 @@
 """Writes one run's timeline as a Perfetto trace."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 import numpy as np
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as pb
 
-from tracecap.eventlog.vocabulary import Kind
+from tracecap.eventlog.catalog import Catalog
+from tracecap.eventlog.vocabulary import Kind, Value
 from tracecap.timeline.layout import Drawing
-from tracecap.timeline.timeline import Timeline
 from tracecap.writer.compression import CompressedOutput
 from tracecap.writer.interning import Strings
 from tracecap.writer.packets import PacketEncoder
@@ -18,15 +18,30 @@ from tracecap.writer.templates import Templates
 from tracecap.writer.tracks import Tracks
 
 
+class Drawable(Protocol):
+    """A `Timeline`, or anything else that can be drawn as one."""
+
+    catalog: Catalog
+    facts: dict[str, Value]
+
+    def drawings(self) -> Iterator[Drawing]: ...
+
+
 def write_trace(
-    timeline: Timeline,
+    timeline: Drawable,
     file: BinaryIO,
     run: int = 0,
     on_block: Callable[[], object] = lambda: None,
+    *,
+    title: str | None = None,
+    records: bool = True,
 ) -> None:
-    """Runs with different `run` numbers can be written to one file, one after the other."""
+    """Several can be written to one file, each with its own `run` number.
+
+    Without `records`, it is only a group of tracks, which no view takes for a run.
+    """
     with closing(CompressedOutput(file)) as output:
-        writer = _RunWriter(timeline, output, run)
+        writer = _RunWriter(timeline, output, run, title, records)
         for drawing in timeline.drawings():
             writer.write(drawing)
             on_block()
@@ -35,8 +50,16 @@ def write_trace(
 
 
 class _RunWriter:
-    def __init__(self, timeline: Timeline, output: CompressedOutput, run: int) -> None:
+    def __init__(
+        self,
+        timeline: Drawable,
+        output: CompressedOutput,
+        run: int,
+        title: str | None,
+        records: bool,
+    ) -> None:
         self._facts, self._output, self._run = timeline.facts, output, run
+        self._title, self._records = title, records
         self._sequence = run + 1
         self._strings = Strings()
         self._tracks = Tracks(timeline.catalog, first_uuid=1 + (run << 28))
@@ -58,22 +81,22 @@ class _RunWriter:
         self._last_ns = max(self._last_ns, int((events.start + events.length).max()))
 
     def finish(self) -> None:
-        counts = {"slices": self._slices, "samples": self._samples}
-        record = closing_record(self._tracks.run_track, self._facts, **counts)
-        self._output.write_messages([self._packet(timestamp=self._last_ns, track_event=record)])
+        if self._records:
+            counts = {"slices": self._slices, "samples": self._samples}
+            record = closing_record(self._tracks.run_track(), self._facts, **counts)
+            self._output.write_messages([self._packet(timestamp=self._last_ns, track_event=record)])
 
     def _open(self, first_ns: int) -> None:
         self._opened = True
-        title = self._facts.get("model.name") or self._facts.get("source.name") or "run"
-        record = opening_record(self._tracks.run_track, self._run, self._facts)
-        self._output.write_messages(
-            [
-                self._packet(sequence_flags=pb.TracePacket.SEQ_INCREMENTAL_STATE_CLEARED),
-                self._packet(track_descriptor=self._tracks.group(str(title))),
-                *(self._packet(track_descriptor=track) for track in self._tracks.take_unsent()),
-                self._packet(timestamp=first_ns, track_event=record),
-            ]
-        )
+        name = self._facts.get("model.name") or self._facts.get("source.name") or "run"
+        self._tracks.open_group(self._title or str(name))
+        opening = []
+        if self._records:
+            record = opening_record(self._tracks.run_track(), self._run, self._facts)
+            opening.append(self._packet(timestamp=first_ns, track_event=record))
+        cleared = self._packet(sequence_flags=pb.TracePacket.SEQ_INCREMENTAL_STATE_CLEARED)
+        tracks = [self._packet(track_descriptor=track) for track in self._tracks.take_unsent()]
+        self._output.write_messages([cleared, *tracks, *opening])
 
     def _declare(self) -> None:
         flags = pb.TracePacket.SEQ_NEEDS_INCREMENTAL_STATE

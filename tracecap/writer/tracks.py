@@ -17,11 +17,18 @@ class Tracks:
         self._group = self._last_uuid = first_uuid
         self._uuids: dict[tuple[int, int], int] = {}
         self._unsent: list[pb.TrackDescriptor] = []
-        self.run_track = self._describe(Track("run", Row.ISSUE + 1), 0)
+        self._run_track = 0
 
-    def group(self, name: str) -> pb.TrackDescriptor:
+    def open_group(self, name: str) -> None:
         ordering = pb.TrackDescriptor.EXPLICIT
-        return pb.TrackDescriptor(uuid=self._group, name=name, child_ordering=ordering)
+        self._unsent.append(
+            pb.TrackDescriptor(uuid=self._group, name=name, child_ordering=ordering)
+        )
+
+    def run_track(self) -> int:
+        """The track of the opening and closing records."""
+        self._run_track = self._run_track or self._describe(Track("run", Row.ISSUE + 1), 0)
+        return self._run_track
 
     def uuids(self, drawing: Drawing) -> Ints:
         lanes = np.where(drawing.kind == Kind.COUNTER, _COUNTER_LANE, drawing.lane) + 1

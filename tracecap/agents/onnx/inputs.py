@@ -1,27 +1,21 @@
 """The values that a model is run on: the user's own, or seeded ones that suit each type."""
 
 import math
-import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tracecap.agents.host.arrays import MAX_INPUT_BYTES, Array, read_arrays
 from tracecap.agents.onnx import issues
 from tracecap.errors import TracecapError, UsageError
 from tracecap.eventlog.issues import IssueCode
-from tracecap.files import open_input
 
-MAX_INPUT_BYTES = 4 << 30
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 _DTYPES |= {name: name for name in ("float16", "bool")}
 _DTYPES |= {f"{u}int{bits}": f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
-
-Array = NDArray[Any]
 
 
 class ModelInput(Protocol):
@@ -42,7 +36,7 @@ def make_feed(inputs: Sequence[ModelInput], dims: Mapping[str, int], file: Path 
         remedy = f"It has: {', '.join(axes)}." if axes else "Its shapes are fixed: leave --dim out."
         raise UsageError(f"The model has no dynamic axis called {unknown[0]}.", remedy)
     feed, sizes = Feed(), dict(dims)
-    given = _by_input_name(_read_arrays(file), inputs, file) if file else {}
+    given = _by_input_name(read_arrays(file), inputs, file) if file else {}
     for item in inputs:
         if item.name in given:
             feed.arrays[item.name] = _adapted(given[item.name], item, sizes, feed)
@@ -94,30 +88,6 @@ def _generated(item: ModelInput, shape: list[int], random: np.random.Generator) 
         return np.asarray(random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype))
     # Wider integers are usually indices, and 0 and 1 are in range of any table.
     return np.asarray(random.integers(0, 2, shape, dtype))
-
-
-def _read_arrays(path: Path) -> dict[str, Array]:
-    remedy = "Save it with numpy.save or, for several inputs, numpy.savez(file, NAME=array, ...)."
-    with open_input(path) as file:
-        if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
-            raise TracecapError(f"{path} is not a .npy or .npz file.", remedy)
-        file.seek(0)
-        try:
-            loaded = np.load(file, allow_pickle=False)
-            if isinstance(loaded, np.ndarray):
-                return {"arr_0": loaded}
-            if sum(member.file_size for member in loaded.zip.infolist()) > MAX_INPUT_BYTES:
-                raise ValueError("it unpacks to more than 4 GiB")
-            return {name: np.asarray(loaded[name]) for name in loaded.files}
-        except (
-            ValueError,
-            EOFError,
-            OSError,
-            MemoryError,
-            zipfile.BadZipFile,
-            zlib.error,
-        ) as error:
-            raise TracecapError(f"Cannot read {path}: {str(error).rstrip('.')}.", remedy) from error
 
 
 def _by_input_name(

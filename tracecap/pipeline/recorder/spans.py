@@ -20,7 +20,7 @@ _pack = ROW.pack
 # The trace gives these a meaning, so a user's argument of the same name gets the prefix `user_`.
 _RESERVED = frozenset(
     {"timing", "frame", "index", "warmup", "excluded", "drop_reason", "extent", "enclosing"}
-    | {"sublayer", "overrun", "parts", NAME_KEY}
+    | {"counted", "sublayer", "overrun", "parts", NAME_KEY}
 )
 
 

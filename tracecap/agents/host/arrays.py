@@ -1,0 +1,41 @@
+"""Reads the .npy and .npz files that users give as a model's input."""
+
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tracecap.errors import TracecapError
+from tracecap.files import open_input
+
+MAX_INPUT_BYTES = 4 << 30
+
+Array = NDArray[Any]
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    """By name. A .npy file's one array is `arr_0`, as the first unnamed one in a .npz is."""
+    remedy = "Save it with numpy.save or, for several inputs, numpy.savez(file, NAME=array, ...)."
+    with open_input(path) as file:
+        if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
+            raise TracecapError(f"{path} is not a .npy or .npz file.", remedy)
+        file.seek(0)
+        try:
+            loaded = np.load(file, allow_pickle=False)
+            if isinstance(loaded, np.ndarray):
+                return {"arr_0": loaded}
+            if sum(member.file_size for member in loaded.zip.infolist()) > MAX_INPUT_BYTES:
+                raise ValueError("it unpacks to more than 4 GiB")
+            return {name: np.asarray(loaded[name]) for name in loaded.files}
+        except (
+            ValueError,
+            EOFError,
+            OSError,
+            MemoryError,
+            zipfile.BadZipFile,
+            zlib.error,
+        ) as error:
+            raise TracecapError(f"Cannot read {path}: {str(error).rstrip('.')}.", remedy) from error
