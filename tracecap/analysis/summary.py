@@ -4,11 +4,21 @@ The field names are the JSON keys: see schemas/summary.schema.json.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from tracecap.analysis.pipelining import Pipeline, read_pipeline
 from tracecap.analysis.results import Query, Result, RunViews, build
+from tracecap.analysis.totals import (
+    Binary,
+    Cycles,
+    Efficiency,
+    InferenceEngine,
+    Memory,
+    Model,
+    Power,
+)
 from tracecap.errors import TracecapError
 from tracecap.eventlog.vocabulary import Value
 from tracecap.writer.version import TRACE_FORMAT_VERSION
@@ -90,6 +100,12 @@ class Layer(Result):
     share_pct: float | None
     cycles: float | None
     macs: int | None
+    cycles_share_pct: float | None
+    cycles_per_mac: float | None
+    instructions_per_cycle: float | None
+    stall_pct: float | None
+    mve_pct: float | None
+    pmu: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -134,36 +150,6 @@ class ProfilerOverhead(Result):
 
 
 @dataclass(frozen=True)
-class Cycles(Result):
-    total: float | None
-    clean: float | None
-
-
-@dataclass(frozen=True)
-class Model(Result):
-    macs: int | None
-    ops: int | None
-    parameters: int | None
-    size_bytes: int | None
-
-
-@dataclass(frozen=True)
-class Memory(Result):
-    arena_used_bytes: int | None
-    arena_size_bytes: int | None
-    peak_bytes: int | None
-
-
-@dataclass(frozen=True)
-class Binary(Result):
-    text: int | None
-    data: int | None
-    bss: int | None
-    reserved: int | None
-    total: int | None
-
-
-@dataclass(frozen=True)
 class Deadline(Result):
     misses: int | None
     drops: int
@@ -178,15 +164,20 @@ class Summary(Result):
     breakdown: list[Part]
     stages: list[Stage]
     npu_utilization_pct: float | None
+    pipeline: Pipeline | None
     unattributed_ns: float | None
     unattributed_ticks: float | None
+    unattributed_meaning: str | None
     layers: list[Layer]
     operators: list[Operator]
     profiler: ProfilerOverhead
+    engine: InferenceEngine
     cycles: Cycles
+    efficiency: Efficiency
     model: Model
     memory: Memory
     binary: Binary
+    power: Power
     deadline: Deadline
     slow_frames: None
     counters: list[Counter]
@@ -206,25 +197,39 @@ def read_summary(query: Query, path: Path, run: int) -> Summary:
         breakdown=each(Part, "tracecap_breakdown"),
         stages=each(Stage, "tracecap_stage_stats"),
         npu_utilization_pct=row("tracecap_npu_utilization").get("utilization_pct"),
+        pipeline=read_pipeline(views),
         unattributed_ns=totals["unattributed_ns"],
         unattributed_ticks=totals["unattributed_ticks"],
-        layers=[
-            build(
-                Layer, found | {"index": found["layer_index"], "sublayer": found["sublayer"] == 1}
-            )
-            for found in rows("tracecap_layer_stats")
-        ],
+        unattributed_meaning=totals["unattributed_meaning"],
+        layers=_layers(views),
         operators=each(Operator, "tracecap_operator_stats"),
         profiler=build(ProfilerOverhead, row("tracecap_profiler_overhead")),
+        engine=build(InferenceEngine, totals, "engine_"),
         cycles=build(Cycles, totals, "cycles_"),
+        efficiency=build(Efficiency, row("tracecap_efficiency")),
         model=build(Model, totals, "model_"),
         memory=build(Memory, totals, "memory_"),
         binary=build(Binary, totals, "binary_"),
+        power=build(Power, totals, "power_"),
         deadline=Deadline(misses=None, drops=inference["dropped_count"]),
         slow_frames=None,
         counters=each(Counter, "tracecap_counter_stats"),
         facts={fact["key"]: fact["value"] for fact in rows("tracecap_fact")},
     )
+
+
+def _layers(views: RunViews) -> list[Layer]:
+    ratios = {(r["layer_index"], r["name"]): r for r in views.rows("tracecap_layer_efficiency")}
+    counts: dict[int, dict[str, float]] = {}
+    for row in views.rows("tracecap_layer_pmu"):
+        counts.setdefault(row["layer_index"], {})[row["counter"]] = row["p50"]
+    unknown = dict.fromkeys(field.name for field in fields(Layer))
+    layers = []
+    for row in views.rows("tracecap_layer_stats"):
+        index = row["layer_index"]
+        own = {"index": index, "sublayer": row["sublayer"] == 1, "pmu": counts.get(index, {})}
+        layers.append(build(Layer, unknown | ratios.get((index, row["name"]), {}) | row | own))
+    return layers
 
 
 def _check_readable(record: Mapping[str, Any], path: Path, run: int) -> None:

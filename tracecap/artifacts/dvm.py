@@ -10,7 +10,8 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+from urllib.parse import quote, unquote
 
 from tracecap.artifacts.contents import mapped
 from tracecap.artifacts.json_tables import (
@@ -20,11 +21,12 @@ from tracecap.artifacts.json_tables import (
     follow,
     weighted_layers,
 )
-from tracecap.errors import TracecapError
+from tracecap.errors import TracecapError, UsageError
 from tracecap.files import open_input
 
 METADATA_MEMBER = "edgefirst.json"
 LABELS_MEMBER = "labels.txt"
+POINTER_PREFIX = "trailer:"
 MAX_MEMBERS = 1000
 MAX_UNPACKED_BYTES = 32 << 20
 
@@ -53,6 +55,28 @@ _FACT_PATHS = {
 }
 
 FactValue = str | int | float
+
+
+class TablePointer(NamedTuple):
+    """Written `trailer:MEMBER:LIST:NAME_KEY:WEIGHT_KEY`, with `%3A` for a colon inside a part."""
+
+    member: str
+    list_path: str
+    name_key: str
+    weight_key: str
+
+    @classmethod
+    def parse(cls, text: str) -> "TablePointer":
+        parts = text.removeprefix(POINTER_PREFIX).split(":")
+        if len(parts) != len(cls._fields) or not all(parts):
+            raise UsageError(
+                f"{text} is not {POINTER_PREFIX}MEMBER:LIST:NAME_KEY:WEIGHT_KEY.",
+                "`tracecap inspect MODEL.dvm` prints one for each list that could be the table.",
+            )
+        return cls(*map(unquote, parts))
+
+    def __str__(self) -> str:
+        return POINTER_PREFIX + ":".join(quote(part, errors="replace") for part in self)
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,8 @@ The format is that of the System V ABI, chapter 4. Sizes follow GNU size's Berke
 
 import mmap
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -19,35 +18,12 @@ from elftools.elf.elffile import ELFFile
 
 from tracecap.artifacts.contents import damaged, mapped
 from tracecap.artifacts.detection import is_elf
+from tracecap.artifacts.sizes import BinarySizes, Section
 from tracecap.errors import TracecapError
 
 MAX_SECTIONS = 100_000
 _MAX_NAME_BYTES = 1000
 _GLOBAL_BINDING = 1
-
-
-@dataclass(frozen=True)
-class Section:
-    """A section that takes memory on the target. `kind` is text, data, bss or reserved."""
-
-    name: str
-    kind: str
-    address: int
-    size_bytes: int
-
-
-@dataclass(frozen=True)
-class BinarySizes:
-    """Bytes. `reserved` is the heap, which GNU size counts as bss."""
-
-    name: str
-    machine: str
-    text: int
-    data: int
-    bss: int
-    reserved: int
-    total: int
-    sections: Sequence[Section]
 
 
 def read_elf(path: Path) -> BinarySizes:

@@ -10,19 +10,25 @@ from tracecap.cli import options
 
 
 def inspect(
-    file: Annotated[Path, typer.Argument(metavar="RUN.tclog", help="The log of a capture.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A .tclog, .tflite, .onnx, .dvm or ELF file.")
+    ],
     form: options.TableOrJson = "table",
     raw: Annotated[
         str | None,
-        typer.Option(metavar="CHANNEL", help="Write the bytes received on a channel instead."),
+        typer.Option(metavar="CHANNEL", help="Write the bytes that a log received on a channel."),
     ] = None,
 ) -> None:
-    """Print a log's events, as the source reported them."""
+    """Print a log's events, a model's costs, an ELF's sections or a .dvm's trailer."""
     from tracecap.errors import UsageError
-    from tracecap.pipeline.inspection import log_records, raw_bytes
-    from tracecap.render import log_lines
+    from tracecap.pipeline.inspection import log_records, raw_bytes, read_artifact
+    from tracecap.render import artifact_lines, log_lines
 
-    if raw is None:
+    if raw is None and (artifact := read_artifact(file)):
+        (artifact_lines.write_json if form == "json" else artifact_lines.write_text)(
+            artifact, sys.stdout
+        )
+    elif raw is None:
         write = log_lines.write_json if form == "json" else log_lines.write_lines
         write(log_records(file), sys.stdout)
     elif sys.stdout.isatty():

@@ -1,4 +1,4 @@
-"""A log's contents as plain records, in the source's own units."""
+"""What a file holds: a model's or a binary's facts, or a log's records in the source's units."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,13 +6,50 @@ from typing import Any
 
 import numpy as np
 
+from tracecap.artifacts.costs import ModelCosts
+from tracecap.artifacts.detection import artifact_format
+from tracecap.artifacts.dvm import Trailer, read_trailer
+from tracecap.artifacts.sizes import BinarySizes
 from tracecap.errors import TracecapError
 from tracecap.eventlog.catalog import Catalog
 from tracecap.eventlog.columns import Events
+from tracecap.eventlog.framing import MAGIC
 from tracecap.eventlog.reader import Chunk, Damage, LogReader
 from tracecap.eventlog.vocabulary import NAME_KEY, NO_FRAME, NO_START, Flag, Kind, Rule
+from tracecap.files import read_head
 
 Record = dict[str, Any]
+
+_LOG_SEARCH_BYTES = 1 << 16
+
+
+def read_artifact(path: Path) -> ModelCosts | BinarySizes | Trailer | None:
+    """None for a log."""
+    if path.is_fifo():  # a look at its head would use that up
+        return None
+    # A log whose first bytes are damaged still has its mark at the start of each later chunk.
+    head = read_head(path, _LOG_SEARCH_BYTES)
+    match None if head.startswith(MAGIC) else artifact_format(path, head):
+        case "tflite":
+            from tracecap.artifacts.tflite import read_tflite
+
+            return read_tflite(path)
+        case "onnx":
+            from tracecap.artifacts.onnx import read_onnx
+
+            return read_onnx(path)
+        case "elf":
+            from tracecap.artifacts.elf import read_elf
+
+            return read_elf(path)
+        case "dvm":
+            return read_trailer(path)
+    if MAGIC in head or path.suffix == ".tclog":
+        return None
+    raise TracecapError(
+        f"{path} is not a tracecap log, a .tflite, .onnx or .dvm model, or an ELF file.",
+        "`tracecap summary` reads a trace, and `tracecap import` reads other tools' results.",
+    )
 
 
 def log_records(path: Path) -> Iterator[Record]:

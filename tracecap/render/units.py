@@ -19,7 +19,24 @@ def duration(ns: float | None, ticks: float | None = None) -> str:
 def count(value: float | None) -> str:
     if value is None:
         return UNKNOWN
-    return f"{value:,.0f}" if value == int(value) else f"{value:,.1f}"
+    return f"{value:,.0f}" if value % 1 == 0 else f"{value:,.1f}"
+
+
+def decimal(value: float | None, places: int) -> str:
+    """A value too small for its places keeps two digits, so that it does not read as 0."""
+    if value is None:
+        return UNKNOWN
+    return f"{value:.2g}" if 0 < value < 0.5 * 10**-places else f"{value:,.{places}f}"
+
+
+def metric(value: float | None, unit: str) -> str:
+    """Such as 20.5 mW."""
+    if value is None:
+        return UNKNOWN
+    for prefix, step in ("", 1.0), ("m", 1e-3), ("u", 1e-6):
+        if abs(value) >= 0.9995 * step or not value:
+            return f"{_three_digits(value / step)} {prefix}{unit}"
+    return f"{_three_digits(value * 1e9)} n{unit}"
 
 
 def rate(value: float) -> str:

@@ -1,6 +1,6 @@
 -- # Totals
 
--- The figures that a run has only one of.
+-- The figures that a run has only one of. A fact that should be a number, and is not, is unknown.
 CREATE OR REPLACE PERFETTO VIEW tracecap_totals (
   -- The run.
   run LONG,
@@ -8,10 +8,22 @@ CREATE OR REPLACE PERFETTO VIEW tracecap_totals (
   unattributed_ns DOUBLE,
   -- The same, when the clock's rate is unknown.
   unattributed_ticks DOUBLE,
+  -- What the source says that this time is: the fact `unattributed.meaning`.
+  unattributed_meaning STRING,
+  -- The inference engine: the fact `engine.name`.
+  engine_name STRING,
+  -- The fact `engine.version`.
+  engine_version STRING,
+  -- Whether its vendor has tested this engine and toolchain: the fact `engine.compatibility`.
+  engine_compatibility STRING,
   -- The sum of the layers' median cycle counts; null if any layer has none.
   cycles_total DOUBLE,
   -- The cycles of one inference without per-layer instrumentation: the fact `cycles.clean`.
   cycles_clean DOUBLE,
+  -- `cycles_clean` less `cycles_total`, as a share of `cycles_total`.
+  cycles_clean_delta_pct DOUBLE,
+  -- `cycles_total` over `model_macs`.
+  cycles_per_mac DOUBLE,
   -- The fact `model.macs`, or else the sum over the layers that state theirs.
   model_macs LONG,
   -- The fact `model.ops`.
@@ -27,6 +39,19 @@ CREATE OR REPLACE PERFETTO VIEW tracecap_totals (
   -- The fact `memory.peak_bytes`, or else the highest sample of the counter `memory peak` or,
   -- failing that, `host.rss`.
   memory_peak_bytes LONG,
+  -- The most of the arena that was needed: the higher of the fact `memory.arena_used_bytes` and
+  -- the device's peak. Samples of `arena used` can miss that moment, so they do not count.
+  memory_arena_needed_bytes LONG,
+  -- The same, as a share of the arena's size.
+  memory_arena_needed_pct DOUBLE,
+  -- How far the arena could shrink for this workload, with no margin.
+  memory_arena_spare_bytes LONG,
+  -- The name of the setting that sizes the arena: the fact `memory.arena_setting`.
+  memory_arena_setting STRING,
+  -- Its value, which may cover more than the arena: the fact `memory.arena_setting_bytes`.
+  memory_arena_setting_bytes LONG,
+  -- That value less the spare bytes.
+  memory_arena_setting_min_bytes LONG,
   -- The fact `binary.text`, in bytes.
   binary_text LONG,
   -- The fact `binary.data`.
@@ -36,37 +61,126 @@ CREATE OR REPLACE PERFETTO VIEW tracecap_totals (
   -- The fact `binary.reserved`.
   binary_reserved LONG,
   -- The fact `binary.total`.
-  binary_total LONG
+  binary_total LONG,
+  -- The fact `power.energy_per_inference_j`.
+  power_energy_per_inference_j DOUBLE,
+  -- The fact `power.avg_power_w`.
+  power_avg_power_w DOUBLE,
+  -- The fact `power.avg_current_a`.
+  power_avg_current_a DOUBLE,
+  -- The fact `power.peak_current_a`.
+  power_peak_current_a DOUBLE,
+  -- The energy of the whole power measurement, not of one inference: the fact `power.energy_j`.
+  power_energy_j DOUBLE
 ) AS
 WITH highest AS MATERIALIZED (
   SELECT run, name, CAST(max AS INT) AS bytes FROM tracecap_counter_stats
+),
+fact AS (
+  SELECT
+    run,
+    key,
+    iif(typeof(value) != 'text' AND value BETWEEN 0 AND 9e18, value, NULL) AS number,
+    iif(typeof(value) != 'text' AND value BETWEEN 0 AND 9e18, CAST(value AS INT), NULL) AS whole,
+    CAST(value AS TEXT) AS text
+  FROM tracecap_fact
+),
+stated AS MATERIALIZED (
+  SELECT
+    run,
+    max(iif(key = 'unattributed.meaning', text, NULL)) AS unattributed_meaning,
+    max(iif(key = 'engine.name', text, NULL)) AS engine_name,
+    max(iif(key = 'engine.version', text, NULL)) AS engine_version,
+    max(iif(key = 'engine.compatibility', text, NULL)) AS engine_compatibility,
+    max(iif(key = 'memory.arena_setting', text, NULL)) AS memory_arena_setting,
+    max(iif(key = 'cycles.clean', number, NULL)) AS cycles_clean,
+    max(iif(key = 'model.macs', whole, NULL)) AS model_macs,
+    max(iif(key = 'model.ops', whole, NULL)) AS model_ops,
+    max(iif(key = 'model.parameters', whole, NULL)) AS model_parameters,
+    max(iif(key = 'model.size_bytes', whole, NULL)) AS model_size_bytes,
+    max(iif(key = 'memory.arena_used_bytes', whole, NULL)) AS memory_arena_used_bytes,
+    max(iif(key = 'memory.arena_size_bytes', whole, NULL)) AS memory_arena_size_bytes,
+    max(iif(key = 'memory.peak_bytes', whole, NULL)) AS memory_peak_bytes,
+    max(iif(key = 'memory.arena_setting_bytes', whole, NULL)) AS memory_arena_setting_bytes,
+    max(iif(key = 'binary.text', whole, NULL)) AS binary_text,
+    max(iif(key = 'binary.data', whole, NULL)) AS binary_data,
+    max(iif(key = 'binary.bss', whole, NULL)) AS binary_bss,
+    max(iif(key = 'binary.reserved', whole, NULL)) AS binary_reserved,
+    max(iif(key = 'binary.total', whole, NULL)) AS binary_total,
+    max(iif(key = 'power.energy_per_inference_j', number, NULL)) AS power_energy_per_inference_j,
+    max(iif(key = 'power.avg_power_w', number, NULL)) AS power_avg_power_w,
+    max(iif(key = 'power.avg_current_a', number, NULL)) AS power_avg_current_a,
+    max(iif(key = 'power.peak_current_a', number, NULL)) AS power_peak_current_a,
+    max(iif(key = 'power.energy_j', number, NULL)) AS power_energy_j
+  FROM fact
+  GROUP BY run
+),
+known AS MATERIALIZED (
+  SELECT
+    r.run,
+    l.cycles,
+    coalesce(f.model_macs, l.macs) AS macs,
+    coalesce(
+      f.memory_peak_bytes, (SELECT bytes FROM highest WHERE run = r.run AND name = 'memory peak')
+    ) AS device_peak
+  FROM _tracecap_record AS r
+  LEFT JOIN stated AS f ON f.run = r.run
+  LEFT JOIN _tracecap_layer_sum AS l ON l.run = r.run
+),
+arena AS MATERIALIZED (
+  SELECT
+    run,
+    f.memory_arena_size_bytes AS size,
+    nullif(max(coalesce(k.device_peak, 0), coalesce(f.memory_arena_used_bytes, 0)), 0) AS needed
+  FROM known AS k
+  JOIN stated AS f USING (run)
+  WHERE f.memory_arena_size_bytes > 0
 )
 SELECT
-  r.run,
+  k.run,
   n.p50 * u.ns AS unattributed_ns,
   n.p50 * u.ticks AS unattributed_ticks,
-  l.cycles AS cycles_total,
-  extract_arg(r.fact_args, 'debug.facts.cycles.clean') AS cycles_clean,
-  coalesce(extract_arg(r.fact_args, 'debug.facts.model.macs'), l.macs) AS model_macs,
-  extract_arg(r.fact_args, 'debug.facts.model.ops') AS model_ops,
-  extract_arg(r.fact_args, 'debug.facts.model.parameters') AS model_parameters,
-  extract_arg(r.fact_args, 'debug.facts.model.size_bytes') AS model_size_bytes,
+  f.unattributed_meaning,
+  f.engine_name,
+  f.engine_version,
+  f.engine_compatibility,
+  k.cycles AS cycles_total,
+  f.cycles_clean,
+  100.0 * (f.cycles_clean - k.cycles) / k.cycles AS cycles_clean_delta_pct,
+  1.0 * nullif(k.cycles, 0) / k.macs AS cycles_per_mac,
+  k.macs AS model_macs,
+  f.model_ops,
+  f.model_parameters,
+  f.model_size_bytes,
   coalesce(
-    extract_arg(r.fact_args, 'debug.facts.memory.arena_used_bytes'),
-    (SELECT bytes FROM highest WHERE run = r.run AND name = 'arena used')
+    f.memory_arena_used_bytes, (SELECT bytes FROM highest WHERE run = k.run AND name = 'arena used')
   ) AS memory_arena_used_bytes,
-  extract_arg(r.fact_args, 'debug.facts.memory.arena_size_bytes') AS memory_arena_size_bytes,
+  f.memory_arena_size_bytes,
   coalesce(
-    extract_arg(r.fact_args, 'debug.facts.memory.peak_bytes'),
-    (SELECT bytes FROM highest WHERE run = r.run AND name = 'memory peak'),
-    (SELECT bytes FROM highest WHERE run = r.run AND name = 'host.rss')
+    k.device_peak, (SELECT bytes FROM highest WHERE run = k.run AND name = 'host.rss')
   ) AS memory_peak_bytes,
-  extract_arg(r.fact_args, 'debug.facts.binary.text') AS binary_text,
-  extract_arg(r.fact_args, 'debug.facts.binary.data') AS binary_data,
-  extract_arg(r.fact_args, 'debug.facts.binary.bss') AS binary_bss,
-  extract_arg(r.fact_args, 'debug.facts.binary.reserved') AS binary_reserved,
-  extract_arg(r.fact_args, 'debug.facts.binary.total') AS binary_total
-FROM _tracecap_record AS r
-JOIN _tracecap_unit AS u ON u.run = r.run
-LEFT JOIN _tracecap_unattributed_totals AS n ON n.run = r.run
-LEFT JOIN _tracecap_layer_sum AS l ON l.run = r.run;
+  a.needed AS memory_arena_needed_bytes,
+  100.0 * a.needed / a.size AS memory_arena_needed_pct,
+  max(0, a.size - a.needed) AS memory_arena_spare_bytes,
+  f.memory_arena_setting,
+  f.memory_arena_setting_bytes,
+  iif(
+    f.memory_arena_setting_bytes >= a.size,
+    f.memory_arena_setting_bytes - max(0, a.size - a.needed),
+    NULL
+  ) AS memory_arena_setting_min_bytes,
+  f.binary_text,
+  f.binary_data,
+  f.binary_bss,
+  f.binary_reserved,
+  f.binary_total,
+  f.power_energy_per_inference_j,
+  f.power_avg_power_w,
+  f.power_avg_current_a,
+  f.power_peak_current_a,
+  f.power_energy_j
+FROM known AS k
+JOIN _tracecap_unit AS u ON u.run = k.run
+LEFT JOIN stated AS f ON f.run = k.run
+LEFT JOIN arena AS a ON a.run = k.run
+LEFT JOIN _tracecap_unattributed_totals AS n ON n.run = k.run;

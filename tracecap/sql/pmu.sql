@@ -1,0 +1,116 @@
+-- # Cycles and PMU counts
+-- A processor counts only a few events at once, so a source may repeat the model in passes. Passes
+-- are separate executions: only their medians are joined, by layer index.
+
+CREATE OR REPLACE PERFETTO TABLE _tracecap_pmu AS
+SELECT
+  run,
+  layer_index,
+  key AS counter,
+  count(*) AS count,
+  percentile(value, 50) AS p50
+FROM tracecap_layer_value
+WHERE key GLOB '*PMU_*' AND counted
+GROUP BY hash(run, layer_index, key)
+-- A limit of 0 spares a trace with no counts the pass over its layers.
+LIMIT (SELECT iif(EXISTS (SELECT 1 FROM args WHERE key GLOB 'debug.*PMU_*'), -1, 0));
+
+-- One row for each layer and PMU counter, which is any layer argument with `PMU_` in its name.
+CREATE OR REPLACE PERFETTO VIEW tracecap_layer_pmu (
+  -- The run.
+  run LONG,
+  -- The layer's position in execution order.
+  layer_index LONG,
+  -- Such as `ARM_PMU_INST_RETIRED`.
+  counter STRING,
+  -- Readings counted.
+  count LONG,
+  -- Their median.
+  p50 DOUBLE
+) AS
+SELECT run, layer_index, counter, count, p50 FROM _tracecap_pmu ORDER BY run, layer_index, counter;
+
+CREATE OR REPLACE PERFETTO TABLE _tracecap_core_counts AS
+SELECT
+  layer_index,
+  run,
+  max(iif(counter = 'ARM_PMU_INST_RETIRED', p50, NULL)) AS instructions,
+  max(iif(counter = 'ARM_PMU_MVE_INST_RETIRED', p50, NULL)) AS mve,
+  coalesce(
+    max(iif(counter = 'ARM_PMU_STALL', p50, NULL)),
+    max(iif(counter = 'ARM_PMU_STALL_FRONTEND', p50, NULL))
+      + max(iif(counter = 'ARM_PMU_STALL_BACKEND', p50, NULL))
+  ) AS stalls
+FROM _tracecap_pmu
+GROUP BY layer_index, run;
+
+-- How well each layer uses the core: one row for each layer that has cycles or counts.
+CREATE OR REPLACE PERFETTO VIEW tracecap_layer_efficiency (
+  -- The run.
+  run LONG,
+  -- Its position in execution order, from 0.
+  layer_index LONG,
+  -- As the source names it.
+  name STRING,
+  -- Its median cycle count as a share of the sum of all layers' medians.
+  cycles_share_pct DOUBLE,
+  -- Its median cycle count over its multiply-accumulates.
+  cycles_per_mac DOUBLE,
+  -- `ARM_PMU_INST_RETIRED` over its cycles.
+  instructions_per_cycle DOUBLE,
+  -- `ARM_PMU_STALL`, or else the front-end and back-end stalls together, as a share of its cycles.
+  stall_pct DOUBLE,
+  -- `ARM_PMU_MVE_INST_RETIRED` as a share of `ARM_PMU_INST_RETIRED`.
+  mve_pct DOUBLE
+) AS
+SELECT
+  l.run,
+  l.layer_index,
+  l.name,
+  100.0 * l.cycles / s.cycles AS cycles_share_pct,
+  1.0 * nullif(l.cycles, 0) / l.macs AS cycles_per_mac,
+  1.0 * c.instructions / l.cycles AS instructions_per_cycle,
+  100.0 * c.stalls / l.cycles AS stall_pct,
+  100.0 * c.mve / c.instructions AS mve_pct
+FROM _tracecap_layer_totals AS l
+LEFT JOIN _tracecap_layer_sum AS s ON s.run = l.run
+LEFT JOIN _tracecap_core_counts AS c ON c.layer_index = l.layer_index AND +c.run = l.run
+WHERE l.cycles IS NOT NULL OR c.run IS NOT NULL
+ORDER BY l.run, l.layer_index, l.name;
+
+-- The same for the whole model, from the sums of the layers' medians: one row for each run with
+-- counts. A figure is null unless every layer has the counts for it.
+CREATE OR REPLACE PERFETTO VIEW tracecap_efficiency (
+  -- The run.
+  run LONG,
+  -- Instructions retired in a cycle.
+  instructions_per_cycle DOUBLE,
+  -- The share of cycles in which the core stalled.
+  stall_pct DOUBLE,
+  -- The share of instructions that were MVE (Helium) vector instructions.
+  mve_pct DOUBLE
+) AS
+WITH layer AS (
+  SELECT run, layer_index FROM _tracecap_core_counts
+  UNION
+  SELECT run, layer_index FROM _tracecap_layer_totals
+  WHERE EXISTS (SELECT 1 FROM _tracecap_core_counts)
+),
+total AS (
+  SELECT
+    l.run,
+    iif(count(c.instructions) = count(*), sum(c.instructions), NULL) AS instructions,
+    iif(count(c.stalls) = count(*), sum(c.stalls), NULL) AS stalls,
+    iif(count(c.mve) = count(*), sum(c.mve), NULL) AS mve
+  FROM layer AS l
+  LEFT JOIN _tracecap_core_counts AS c ON c.layer_index = l.layer_index AND +c.run = l.run
+  GROUP BY l.run
+  HAVING count(c.run) > 0
+)
+SELECT
+  t.run,
+  1.0 * t.instructions / s.cycles AS instructions_per_cycle,
+  100.0 * t.stalls / s.cycles AS stall_pct,
+  100.0 * t.mve / t.instructions AS mve_pct
+FROM total AS t
+LEFT JOIN _tracecap_layer_sum AS s ON s.run = t.run;
