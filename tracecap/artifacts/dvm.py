@@ -111,7 +111,7 @@ class Trailer:
         labels = self.labels or follow(metadata, "dataset.classes")
         if labels and isinstance(labels, list):
             facts["model.label_count"] = len(labels)
-            facts["model.labels"] = json.dumps(labels)
+            facts["model.labels"] = _as_text(labels)
         return facts
 
     def candidate_tables(self) -> list[Candidate]:
@@ -172,7 +172,7 @@ def _unpack(path: Path, archive: zipfile.ZipFile) -> Trailer:
                 room -= info.file_size
                 text = _decode(_read(archive, info, info.file_size + 1))
                 if name == LABELS_MEMBER:
-                    labels = [line.strip() for line in text.strip().splitlines()]
+                    labels = [line.strip() for line in text.rstrip().splitlines()]
                 else:
                     documents[name] = json.loads(text)
         except _UnreadableError as error:
@@ -220,10 +220,13 @@ def _decode(data: bytes) -> str:
 def _fact_value(value: object) -> FactValue | None:
     if value is None or value in ("", [], {}):
         return None
-    if isinstance(value, str):
-        return value.encode(errors="replace").decode()  # JSON can spell half a character
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if type(value) is int and abs(value) < 2**63:
         return value
-    return json.dumps(value)
+    return _as_text(value)
+
+
+def _as_text(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text.encode(errors="replace").decode()  # JSON can spell half a character
