@@ -67,11 +67,6 @@ def _ns(seconds: NDArray[np.float64]) -> Ints:
     return np.rint(np.where((seconds > 0) & (seconds < 4e9), seconds, 0) * 1e9).astype(np.int64)
 
 
-def all_measured(readings: Readings) -> Mask:
-    found: Mask = np.all(_ns(readings["seconds"]) > 0, axis=1)
-    return found
-
-
 class PhaseLog:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
@@ -82,8 +77,8 @@ class PhaseLog:
 
     def add(
         self, stats: Any, parent: int, frame: int, opened: int, submitted: int, returned: int
-    ) -> bool:
-        """Keep a frame's figures for `flush`, and say whether all its phases were measured."""
+    ) -> None:
+        """Keep a frame's figures for `flush`."""
         try:
             self._waiting += reading(stats, parent, frame, opened, submitted, returned)
         except (AttributeError, struct.error) as error:
@@ -91,8 +86,6 @@ class PhaseLog:
                 "expected the InferenceStats that wait() or run() returns in edgefirst-ara2 0.24,"
                 f" not {type(stats).__name__}"
             ) from error
-        timing = stats.timing
-        return bool(timing.input_time > 0 and timing.run_time > 0 and timing.output_time > 0)
 
     def flush(self) -> None:
         if self._waiting:
