@@ -1,0 +1,86 @@
+"""Copies a log chunk by chunk, changing each on the way. What the original lost stays lost."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import BinaryIO
+
+from tracecap.eventlog import messages
+from tracecap.eventlog.catalog import Catalog
+from tracecap.eventlog.columns import Events
+from tracecap.eventlog.encoder import ChunkEncoder
+from tracecap.eventlog.reader import Chunk, Damage, LogReader
+from tracecap.eventlog.sink import Sink
+
+_FILLER_BYTES = 1 << 20
+
+
+class LogFilter:
+    """Changes nothing; a subclass overrides what it needs."""
+
+    def run_id(self, run_id: str) -> str:
+        return run_id
+
+    def change(self, chunk: Chunk, catalog: Catalog) -> None:
+        """Edit `chunk` in place. Only the declarations that it still uses are written."""
+
+    def conclude(self, sink: Sink) -> None:
+        """Add facts and issues after the last event, to say what was done."""
+
+
+class WithoutRawBytes(LogFilter):
+    def __init__(self) -> None:
+        self.dropped_any = False
+
+    def change(self, chunk: Chunk, catalog: Catalog) -> None:
+        self.dropped_any |= bool(chunk.packed_raw)
+        chunk.packed_raw = []
+
+
+def filter_log(
+    log: LogReader, out: BinaryIO, log_filter: LogFilter, on_chunk: Callable[[], object] = tuple
+) -> None:
+    """Chunks keep their numbers and a missing closing record stays missing.
+
+    Damaged bytes become as many zeros: they cannot be filtered, and must still count as damage.
+    """
+    encoder = None
+    for item in _with_conclusion(log, log_filter):
+        if isinstance(item, Damage):
+            for done in range(0, item.size, _FILLER_BYTES):
+                out.write(bytes(min(item.size - done, _FILLER_BYTES)))
+            continue
+        encoder = encoder or _CopyEncoder(log.catalog, log_filter.run_id(log.run_id))
+        out.write(encoder.copy(item))
+        on_chunk()
+
+
+def _with_conclusion(log: LogReader, log_filter: LogFilter) -> Iterator[Chunk | Damage]:
+    """The changed chunks. The last one carries the conclusion, so each waits for the next."""
+    last, damage = None, list[Damage]()
+    for item in log:
+        if isinstance(item, Damage):
+            damage.append(item)
+            continue
+        yield from filter(None, (last, *damage))
+        log_filter.change(item, log.catalog)
+        last, damage = item, []
+    assert last  # the reader refuses a log with no chunk
+    sink = Sink(log.catalog)
+    log_filter.conclude(sink)
+    added = sink.drain()
+    events = Events.join([last.events, *(e for e in added.timed if isinstance(e, Events))])
+    yield replace(last, events=events, facts=last.facts + added.facts)
+    yield from damage
+
+
+class _CopyEncoder(ChunkEncoder):
+    """Writes a chunk as it was read: its wraps are counted and its sync points repeated already."""
+
+    def copy(self, chunk: Chunk) -> bytes:
+        message = self._event_chunk(chunk.events, chunk.sync_points)
+        message.closing = chunk.closing
+        message.raw.extend(chunk.packed_raw)
+        for key, value, shareable in chunk.facts:
+            message.facts.add(argument=messages.argument_message(key, value), shareable=shareable)
+        self._sequence, self._frames_before = chunk.sequence, chunk.frames_before
+        return self._framed(message)
