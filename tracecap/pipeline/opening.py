@@ -1,33 +1,106 @@
-"""Opens whatever can stand for a trace: the trace itself, or its log."""
+"""Opens whatever can stand for a trace: the trace itself, its log, or a bundle."""
 
+import io
+import os
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from tracecap.analysis.trace import Trace
 from tracecap.engine.loading import load_trace
-from tracecap.eventlog.reader import is_log
-from tracecap.files import StrPath
+from tracecap.errors import TracecapError
+from tracecap.eventlog.reader import LogReader, is_log
+from tracecap.files import StrPath, read_head
+from tracecap.pipeline import bundle
 from tracecap.progress import SILENT, Progress
+
+TRACE_SUFFIXES = (".pftrace", ".perfetto-trace")
+_HEAD_BYTES = 1 << 20
 
 
 @contextmanager
 def as_trace_file(path: Path, progress: Progress = SILENT) -> Iterator[Path]:
     """`path` if it is a trace, or else a temporary trace made from it."""
-    if not is_log(path):
+    is_bundle = bundle.is_bundle(path)
+    if not (is_bundle or is_log(path)):
         yield path
         return
-    from tracecap.pipeline.convert import convert
-
     with tempfile.TemporaryDirectory(prefix="tracecap-") as folder:
-        yield convert(path, Path(folder, f"{path.stem}.pftrace"), progress=progress).trace
+        trace = Path(folder, f"{path.stem[:50]}.pftrace")
+        if not is_bundle:
+            from tracecap.pipeline.convert import convert
+
+            convert(path, trace, progress=progress)
+        elif not bundle.unpack(path, bundle.TRACE, trace):
+            raise TracecapError(f"{path} holds no trace.", "Ask its sender to pack it again.")
+        yield trace
+
+
+@contextmanager
+def as_log_file(path: Path) -> Iterator[Path | None]:
+    """`path` if it is a log, the log in a bundle, or the log of the same run beside a trace."""
+    if bundle.is_bundle(path):
+        with tempfile.TemporaryDirectory(prefix="tracecap-") as folder:
+            log = Path(folder, f"{path.stem[:50]}.tclog")
+            yield log if bundle.unpack(path, bundle.LOG, log) else None
+    elif is_log(path):
+        yield path
+    else:
+        beside = path.with_name(f"{path.name.removesuffix('.pftrace')}.tclog")
+        yield beside if _are_one_run(path, beside) else None
+
+
+def _are_one_run(trace: Path, log: Path) -> bool:
+    """Whether the trace's first packet, which holds its opening record, has the log's run id."""
+    from google.protobuf import message, proto
+    from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import TracePacket
+
+    reader, after_tag = LogReader(log), io.BytesIO(read_head(trace, _HEAD_BYTES)[1:])
+    try:
+        next(iter(reader))
+        packet = proto.parse_length_prefixed(TracePacket, after_tag) or TracePacket()
+        opening = zlib.decompressobj().decompress(packet.compressed_packets, 16 * _HEAD_BYTES)
+    except (TracecapError, ValueError, message.DecodeError, zlib.error):
+        return False
+    return reader.run_id.encode() in opening
 
 
 def open_trace(
     path: StrPath, *, trace_processor: StrPath | None = None, progress: Progress = SILENT
 ) -> Trace:
-    """Load a trace or a log. `trace_processor` is a native `trace_processor_shell` to use."""
+    """Load a trace, log or bundle. `trace_processor` is a native `trace_processor_shell` to use."""
     native = None if trace_processor is None else Path(trace_processor)
     with as_trace_file(Path(path), progress) as file:
         return Trace(Path(path), load_trace(file, native, progress))
+
+
+def traces_in(folder: Path, *, recursive: bool = False) -> list[Path]:
+    """A folder's traces, bundles and logs, sorted. A log beside its trace is the same run."""
+
+    def refuse(error: OSError) -> None:
+        cause = f"Cannot read {error.filename}: {error.strerror}."
+        raise TracecapError(cause, "Check the path and its permissions.")
+
+    found = []
+    for place, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if recursive and not name.startswith(".")]
+        files = [Path(place, name) for name in names if not name.startswith(".")]
+        traced = {file.stem for file in files if file.suffix.lower() in TRACE_SUFFIXES}
+        found += [file for file in files if _stands_for_a_run(file, traced)]
+    if not found:
+        raise TracecapError(
+            f"{folder} holds no traces.", "Name a folder of .pftrace, .tclog or bundle files."
+        )
+    return sorted(found)
+
+
+def _stands_for_a_run(file: Path, traced: set[str]) -> bool:
+    suffix = file.suffix.lower()
+    if suffix != ".zip":
+        return suffix in TRACE_SUFFIXES or (suffix == ".tclog" and file.stem not in traced)
+    try:
+        return bundle.is_bundle(file)
+    except TracecapError:
+        return True  # so that whoever opens it reports the fault
