@@ -1,52 +1,146 @@
 """`tracecap query`."""
 
+import os
 import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from tracecap.cli import options
 from tracecap.errors import TracecapError, UsageError
 
+if TYPE_CHECKING:
+    from tracecap.engine.base import Table
+    from tracecap.pipeline.fleet import Answer
+
 MAX_SQL_BYTES = 16 << 20
 
 
 def query(
-    trace: Annotated[
-        Path, typer.Argument(metavar="TRACE", help="Any Perfetto trace, or a .tclog.")
+    traces: Annotated[
+        list[Path],
+        typer.Argument(metavar="TRACE...", help="Perfetto traces, logs, bundles, or folders."),
     ],
     sql: Annotated[str | None, typer.Option(metavar="TEXT", help="The SQL to run.")] = None,
     file: Annotated[Path | None, typer.Option(help="A file of SQL to run.")] = None,
     form: Annotated[
-        Literal["table", "json", "csv", "markdown", "html"],
-        typer.Option("--format", help="The output's form."),
-    ] = "table",
+        Literal["table", "json", "csv", "markdown", "html"] | None,
+        typer.Option("--format", help="The output's form. Default: table."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="ROWS.parquet", help="Write the rows as Parquet."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite ROWS.parquet.")] = False,
+    jobs: Annotated[
+        int | None,
+        typer.Option("--jobs", "-j", min=1, help="Traces to load at once. Default: one a core."),
+    ] = None,
     trace_processor: options.TraceProcessor = None,
 ) -> None:
-    """Run SQL on a trace. With no SQL, give a prompt."""
-    from tracecap.analysis.trace import Trace
-    from tracecap.cli.prompt import run_prompt
-    from tracecap.cli.terminal import TerminalProgress, warn_if_cut
-    from tracecap.pipeline.opening import open_trace
-    from tracecap.render.rows import WRITERS
-
+    """Run SQL on a trace, or on many in parallel. With no SQL, give a prompt."""
     if sql is not None and file is not None:
         raise UsageError("Both --sql and --file were given.", "Give one of them.")
     sql = _read_sql(file) if file else sql
     if sql is not None and not sql.strip():
         raise UsageError("The SQL is empty.", "Leave --sql and --file out to get a prompt.")
+    if len(traces) == 1 and not os.path.isdir(traces[0]) and output is None:
+        _query_one(traces[0], sql, form or "table", trace_processor)
+        return
+    if sql is None:
+        raise UsageError("The prompt takes one trace, and no -o.", "Give --sql or --file.")
+    if output:
+        _check_output(output, form, force)
+    _query_many(traces, sql, output or form or "table", jobs, trace_processor)
+
+
+def _query_one(path: Path, sql: str | None, form: str, trace_processor: Path | None) -> None:
+    from tracecap.analysis.trace import Trace
+    from tracecap.cli.prompt import run_prompt
+    from tracecap.cli.terminal import TerminalProgress, warn_if_cut
+    from tracecap.engine.loading import load_trace
+    from tracecap.pipeline.opening import as_trace_file
+    from tracecap.render.rows import WRITERS
 
     def load() -> Trace:
-        with TerminalProgress() as progress:
-            return open_trace(trace, trace_processor=trace_processor, progress=progress)
+        with ExitStack() as stack:
+            with TerminalProgress() as progress:
+                file = stack.enter_context(as_trace_file(path, progress))
+                trace = Trace(path, load_trace(file, trace_processor, progress))
+            warn_if_cut(file)
+        return trace
 
     with load() as opened:
-        warn_if_cut(trace)
         if sql is not None:
             WRITERS[form](opened.table(sql), sys.stdout)
         elif not run_prompt(opened, load, WRITERS[form]):
             raise typer.Exit(1)
+
+
+def _check_output(output: Path, form: str | None, force: bool) -> None:
+    from tracecap.pipeline.outputs import check_free
+    from tracecap.render.parquet import check_installed
+
+    if form or output.suffix.lower() != ".parquet":
+        raise UsageError(
+            "-o writes Parquet only.",
+            "Use -o ROWS.parquet with no --format, or send the output to a file with >.",
+        )
+    check_free(output, force)
+    check_installed()
+
+
+def _query_many(
+    given: list[Path], sql: str, target: Path | str, jobs: int | None, native: Path | None
+) -> None:
+    """`target` is a Parquet file, or the form for stdout."""
+    from tracecap.cli.terminal import TerminalProgress, say
+    from tracecap.pipeline.fleet import expanded, query_each
+    from tracecap.render import units
+    from tracecap.render.parquet import write_parquet
+    from tracecap.render.rows import write_joined
+
+    paths, failed = expanded(given), list[Path]()
+    with TerminalProgress() as progress:
+        answers = query_each(paths, sql, jobs=jobs, trace_processor=native, progress=progress)
+        with closing(answers):
+            tables: Iterable[Table] = _tables(answers, failed)
+            if isinstance(target, Path):
+                count = write_parquet(tables, target)
+            elif sys.stdout.isatty():
+                tables = list(tables)  # rows and the progress bar would draw over each other
+            else:
+                write_joined(target, tables, sys.stdout)
+    if isinstance(target, Path):
+        read = units.counted(len(paths) - len(failed), "trace")
+        say(f"Wrote {units.counted(count, 'row')} from {read} to {target}.")
+    elif sys.stdout.isatty():
+        write_joined(target, tables, sys.stdout)
+    if failed:
+        raise TracecapError(f"{len(failed):,} of {len(paths):,} traces gave no rows.", "See above.")
+
+
+def _tables(answers: "Iterable[Answer]", failed: list[Path]) -> "Iterator[Table]":
+    """Warns of each answer that cannot be used, and adds it to `failed`."""
+    from tracecap.cli.terminal import say
+
+    columns = None
+    for answer in answers:
+        path, table, fault = answer.path, answer.table, answer.fault
+        columns = columns or (table and table.columns)
+        if table and table.columns == columns:
+            if answer.is_cut_short:
+                say(f"warning: {path} is cut short, so slices are missing.")
+            yield table
+        else:
+            failed.append(path)
+            fault = fault or "The SQL gives other columns on it than on the first trace."
+            say(f"skipped: {fault if str(path) in fault else f'{path}: {fault}'}")
+    if not columns:
+        raise TracecapError("No trace could be queried.", "See above.")
 
 
 def _read_sql(path: Path) -> str:

@@ -1,10 +1,15 @@
 """Names come from devices and files. These keep them text wherever they are printed."""
 
+import html
 import re
 
 # Control characters, and the ones that reorder or break a line.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*_{}\[\]()<>#|~!&@$:]")
+# An underscore inside a word is no emphasis.
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*{}\[\]<>#|~&$]|(?<![^\W_])_|_(?![^\W_])")
+# GitHub finds mentions, issue numbers, links and emoji after it has taken the backslashes out.
+_FOUND_LATER = re.compile(r"@|#(?=\d)|\bgh-(?=\d)|\bwww(?=\.)|:(?=//|[\w+-]{1,40}:)", re.IGNORECASE)
+_WORD_JOINER = "&#8288;"
 
 
 def for_terminal(text: str) -> str:
@@ -12,7 +17,14 @@ def for_terminal(text: str) -> str:
 
 
 def for_markdown(text: str) -> str:
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", for_terminal(text))
+    """For a table's cell, or for anywhere in a line but its start."""
+    marked = _FOUND_LATER.sub("\\g<0>\0", for_terminal(text))
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", marked).replace("\0", _WORD_JOINER)
+
+
+def for_html(text: str) -> str:
+    """Pure ASCII, so that it is right in whatever encoding the output has."""
+    return html.escape(for_terminal(text)).encode("ascii", "xmlcharrefreplace").decode()
 
 
 def for_csv(text: str) -> str:

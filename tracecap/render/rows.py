@@ -1,14 +1,13 @@
 """A query's rows in each output format."""
 
 import csv
-import html
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TextIO
 
 from rich.cells import cell_len
 
 from tracecap.engine.base import Cell, Table
-from tracecap.render.escaping import for_csv, for_markdown, for_terminal
+from tracecap.render.escaping import for_csv, for_html, for_markdown, for_terminal
 from tracecap.render.json_text import to_json
 
 
@@ -45,14 +44,28 @@ def write_table(table: Table, out: TextIO) -> None:
 
 
 def write_json(table: Table, out: TextIO) -> None:
-    lines = ",\n".join("  " + to_json(record, indent=None) for record in table.records())
-    out.write(f"[\n{lines}\n]\n" if lines else "[]\n")
+    _stream_json([table], out)
+
+
+def _stream_json(tables: Iterable[Table], out: TextIO) -> None:
+    before = "[\n"
+    for table in tables:
+        for record in table.records():
+            out.write(f"{before}  {to_json(record, indent=None)}")
+            before = ",\n"
+    out.write("[]\n" if before == "[\n" else "\n]\n")
 
 
 def write_csv(table: Table, out: TextIO) -> None:
+    _stream_csv([table], out)
+
+
+def _stream_csv(tables: Iterable[Table], out: TextIO) -> None:
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(map(for_csv, table.columns))
-    writer.writerows([_text(cell, for_csv, "") for cell in row] for row in table.rows)
+    for position, table in enumerate(tables):
+        if position == 0:
+            writer.writerow(map(for_csv, table.columns))
+        writer.writerows([_text(cell, for_csv, "") for cell in row] for row in table.rows)
 
 
 def write_markdown(table: Table, out: TextIO) -> None:
@@ -63,11 +76,8 @@ def write_markdown(table: Table, out: TextIO) -> None:
 
 
 def write_html(table: Table, out: TextIO) -> None:
-    def escape(text: str) -> str:
-        return html.escape(for_terminal(text)).encode("ascii", "xmlcharrefreplace").decode()
-
     def write_row(element: str, row: Sequence[Cell]) -> None:
-        cells = (f"<{element}>{_text(cell, escape, 'NULL')}</{element}>" for cell in row)
+        cells = (f"<{element}>{_text(cell, for_html, 'NULL')}</{element}>" for cell in row)
         out.write(f"<tr>{''.join(cells)}</tr>\n")
 
     out.write("<table>\n")
@@ -84,3 +94,11 @@ WRITERS: dict[str, Callable[[Table, TextIO], None]] = {
     "markdown": write_markdown,
     "html": write_html,
 }
+
+
+def write_joined(form: str, tables: Iterable[Table], out: TextIO) -> None:
+    """Tables with the same columns, as one. JSON and CSV are written as each table arrives."""
+    if form in ("json", "csv"):
+        (_stream_json if form == "json" else _stream_csv)(tables, out)
+    elif whole := list(tables):
+        WRITERS[form](Table(whole[0].columns, [row for one in whole for row in one.rows]), out)
