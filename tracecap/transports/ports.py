@@ -4,6 +4,8 @@ import os
 import sys
 from dataclasses import dataclass
 
+SEGGER_VENDOR = 0x1366
+
 
 @dataclass(frozen=True)
 class UsbPort:

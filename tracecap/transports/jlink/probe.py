@@ -24,13 +24,6 @@ class Probe:
         self.target = target
         self._patience = patience
         self._jlink = load_jlink()
-        try:
-            self._jlink.get_device_index(target.device)
-        except (JLinkException, UnicodeError) as error:
-            raise TracecapError(
-                f"This J-Link software does not know the device {target.device}.",
-                "Update SEGGER's J-Link software, or check the device's name.",
-            ) from error
         self.attach()
 
     def attach(self) -> None:
@@ -41,6 +34,7 @@ class Probe:
             try:
                 self._jlink.open(serial_no=self.target.serial)
                 self._jlink.disable_dialog_boxes()
+                self._check_device()
                 if not self._jlink.set_tif(JLinkInterfaces.SWD):
                     raise JLinkException("The probe refused to use SWD.")
                 self._jlink.connect(self.target.device, SWD_KHZ)
@@ -53,6 +47,16 @@ class Probe:
             f"Cannot attach to {self.target.device} through J-Link {self.target.serial}: {reason}.",
             CHECK_THE_BOARD,
         )
+
+    def _check_device(self) -> None:
+        try:
+            self._jlink.get_device_index(self.target.device)
+        except (JLinkException, UnicodeError) as error:
+            self.close()
+            raise TracecapError(
+                f"This J-Link software does not know the device {self.target.device}.",
+                "Update SEGGER's J-Link software, or check the device's name.",
+            ) from error
 
     @contextmanager
     def calling(self) -> Iterator[Any]:

@@ -10,7 +10,7 @@ from tracecap.transports.jlink.control_block import down_ring, up_ring
 from tracecap.transports.jlink.probe import Probe
 from tracecap.transports.waiting import Patience, poll
 
-STUCK_SECONDS = 1.5
+_STUCK_SECONDS = 1.5
 _POLL_SECONDS = 0.005
 _READ_BYTES = 1 << 14
 
@@ -70,7 +70,7 @@ class RttStream:
             self._unread_since = None
             return False
         self._unread_since = self._unread_since or time.monotonic()
-        return time.monotonic() - self._unread_since >= STUCK_SECONDS
+        return time.monotonic() - self._unread_since >= _STUCK_SECONDS
 
     def _write_once(self, data: bytes) -> int:
         if self.is_direct:

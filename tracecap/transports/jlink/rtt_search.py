@@ -14,7 +14,7 @@ from tracecap.transports.jlink.probe import Probe, closing_on_error, reset_and_a
 from tracecap.transports.jlink.rtt import RttStream
 from tracecap.transports.waiting import Patience
 
-SETTLE_SECONDS = 2.0
+_SETTLE_SECONDS = 2.0
 _ERASE_SECONDS = 10
 _SCAN_INTERVAL_SECONDS = 0.1
 
@@ -68,19 +68,20 @@ def _find(probe: Probe, search: RttSearch, erased: _Erased, patience: Patience) 
     first_seen = None
     for waited in patience.attempts(_SCAN_INTERVAL_SECONDS):
         # A scan takes seconds, and firmware waits for its reader only so long.
+        has_started = waited >= _SETTLE_SECONDS / 2
         for address in likely:
-            is_new = erased.everywhere or address in erased.addresses
+            is_new = erased.everywhere or address in erased.addresses or has_started
             if is_new and (found := rank(address)) and found[0]:
                 return address
         is_last = waited >= patience.seconds
-        if likely and waited < SETTLE_SECONDS / 2 and not is_last:
+        if likely and not has_started and not is_last:
             continue
         addresses = {*likely, *scan(probe, search.ram, patience)}
         ranked = [(found, address) for address in addresses if (found := rank(address))]
         if ranked:
             best, address = max(ranked)
             first_seen = waited if first_seen is None else first_seen
-            if (erased.everywhere and best[0]) or waited - first_seen >= SETTLE_SECONDS or is_last:
+            if (erased.everywhere and best[0]) or waited - first_seen >= _SETTLE_SECONDS or is_last:
                 return address
     raise TracecapError(
         f"No RTT control block appeared in {search.ram.start:#010x}-{search.ram.stop:#010x}"

@@ -1,6 +1,7 @@
 """Finding SEGGER's J-Link software, which users install themselves."""
 
 import ctypes
+import functools
 import os
 import shutil
 import sys
@@ -15,6 +16,9 @@ LIBRARY_VARIABLES = ("TRACECAP_JLINK_LIBRARY", "HPX_JLINK_DLL")
 COMMANDER_VARIABLE = "JLINK_PATH"
 _INSTALL = "Install SEGGER's J-Link Software and Documentation Pack"
 _LIBRARY_NAMES = ("libjlinkarm.so*", "libjlinkarm*.dylib", "JLink_x64.dll")
+# They share the library's state. Collecting one frees callbacks that the library still holds, and
+# stops the SWO of whichever session is open then.
+_never_collected: list[Any] = []
 
 
 def find_commander() -> Path:
@@ -54,10 +58,11 @@ def load_jlink() -> Any:
     variable = next((name for name in LIBRARY_VARIABLES if os.environ.get(name)), None)
     path = os.path.abspath(os.environ[variable]) if variable else _library_beside_commander()
     try:
-        library = pylink.Library(path)
+        library = _library(path)
         if library.dll() is not None:
             # Left alone, pylink logs the library's complaints about each retry to stderr.
-            return pylink.JLink(lib=library, error=_ignore, warn=_ignore)
+            _never_collected.append(pylink.JLink(lib=library, error=_ignore, warn=_ignore))
+            return _never_collected[-1]
     except (OSError, AttributeError) as error:
         raise TracecapError(
             f"Cannot load {path or 'SEGGER'} as the J-Link library: {error}.",
@@ -67,6 +72,13 @@ def load_jlink() -> Any:
         "SEGGER's J-Link library was not found.",
         f"{_INSTALL}, or set {LIBRARY_VARIABLES[0]} to the library.",
     )
+
+
+@functools.cache
+def _library(path: str | None) -> Any:
+    import pylink
+
+    return pylink.Library(path)
 
 
 def _library_beside_commander() -> str | None:

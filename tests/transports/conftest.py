@@ -1,0 +1,1 @@
+from tests.standins.jlink import bench, jlink_library  # noqa: F401
