@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal
 
 from tracecap.errors import TracecapError
-from tracecap.eventlog.issues import IssueCode
 from tracecap.eventlog.sink import Sink
 from tracecap.files import open_input
 from tracecap.progress import SILENT, Progress
@@ -62,4 +61,3 @@ class Importer:
     # Raise `TracecapError` if nothing is usable: the import then fails, and leaves no files.
     run: Callable[[Request, Sink], None]
     options: tuple[Option, ...] = ()  # those that it uses; giving another is a usage error
-    issues: tuple[IssueCode, ...] = ()  # its own, beyond its agent's

@@ -1,28 +1,27 @@
 """The formats that can be imported, and telling them apart by content."""
 
-import importlib
-import importlib.util
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NoReturn
 
+from tracecap.artifacts.detection import artifact_format
 from tracecap.errors import TracecapError, UsageError
-from tracecap.files import open_input
+from tracecap.eventlog.reader import is_log
+from tracecap.files import open_input, read_head
+from tracecap.importers import hpx_bundle, hpx_csv, hpx_log, synaptic
 from tracecap.importers.contract import Importer, Sample
 from tracecap.text.lines import LineReader
+from tracecap.text.noise import NoiseMeter
 
 # The first to recognise a sample wins.
-_MODULES = ("hpx_bundle", "hpx_log", "hpx_csv", "synaptic")
-_SAMPLE_BYTES = 1 << 16
+IMPORTERS = (hpx_bundle.IMPORTER, hpx_log.IMPORTER, hpx_csv.IMPORTER, synaptic.IMPORTER)
 SEARCH_BYTES = 32 << 20
-
-
-def importers() -> list[Importer]:
-    names = (f"{__package__}.{module}" for module in _MODULES)
-    return [importlib.import_module(n).IMPORTER for n in names if importlib.util.find_spec(n)]
+_SAMPLE_BYTES = 1 << 16
+_ARCHIVE_MARKS = (b"PK\x03\x04", b"\x1f\x8b\x08", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ", b"7z\xbc\xaf")
 
 
 def importer_named(name: str) -> Importer:
-    for importer in importers():
+    for importer in IMPORTERS:
         if importer.name == name.lower():
             return importer
     raise UsageError(f"--from {name} is not a format.", _formats())
@@ -30,18 +29,23 @@ def importer_named(name: str) -> Importer:
 
 def detect(path: Path, name: str) -> Importer:
     """`name` is what to call the input in messages."""
-    known = importers()
-    for sample in _samples(path):
-        for importer in known:
-            if importer.recognises(sample):
-                return importer
-    raise TracecapError(f"{name} is in no format that tracecap can import.", _formats())
+    if path.is_dir():
+        return _recognised(Sample(path, "", True)) or _refuse_folder(path, name)
+    head = read_head(path, _SAMPLE_BYTES)
+    _refuse_other_kinds(path, name, head)
+    if importer := next(filter(None, map(_recognised, _samples(path))), None):
+        return importer
+    noise = NoiseMeter()
+    noise.feed(head)
+    unknown = TracecapError(f"{name} is in no format that tracecap can import.", _formats())
+    raise noise.explain(name) or unknown
+
+
+def _recognised(sample: Sample) -> Importer | None:
+    return next((importer for importer in IMPORTERS if importer.recognises(sample)), None)
 
 
 def _samples(path: Path) -> Iterator[Sample]:
-    if path.is_dir():
-        yield Sample(path, "", True)
-        return
     reader = LineReader()
     with open_input(path) as file:
         for start in range(0, SEARCH_BYTES, _SAMPLE_BYTES):
@@ -55,6 +59,28 @@ def _samples(path: Path) -> Iterator[Sample]:
                 return
 
 
+def _refuse_folder(path: Path, name: str) -> NoReturn:
+    inside = (one for one in sorted(path.iterdir()) if one.is_dir())
+    run = next((one for one in inside if _recognised(Sample(one, "", True))), None)
+    remedy = f"Import one of the folders in it, such as {run}." if run else _formats()
+    raise TracecapError(f"The folder {name} holds no results of its own.", remedy)
+
+
+def _refuse_other_kinds(path: Path, name: str, head: bytes) -> None:
+    """These come first, since a firmware and a log both hold the very words of a console."""
+    if is_log(path) or path.suffix == ".pftrace":
+        raise TracecapError(f"{name} needs no import.", "Give it to `tracecap summary`.")
+    if head.startswith(_ARCHIVE_MARKS):
+        raise TracecapError(
+            f"{name} is an archive or a workbook.", "Unpack it, or save its sheet as CSV."
+        )
+    if kind := artifact_format(path, head):
+        raise TracecapError(
+            f"{name} is a {'firmware' if kind == 'elf' else 'model'}, and holds no timings.",
+            "Add it to an import with --model or --elf, or give it to `tracecap inspect`.",
+        )
+
+
 def _formats() -> str:
-    rows = (f"\n  {importer.name}: {importer.description}" for importer in importers())
+    rows = (f"\n  {importer.name}: {importer.description}" for importer in IMPORTERS)
     return f"The formats, for --from, are:{''.join(rows)}"

@@ -1,0 +1,55 @@
+"""`tracecap import`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tracecap.agents.options import ClockHz, parse_hz
+from tracecap.cli import options
+
+
+def import_(
+    path: Annotated[
+        Path,
+        typer.Argument(metavar="FILE|DIR", help="What to import; - is standard input."),
+    ],
+    format_name: Annotated[
+        str | None,
+        typer.Option("--from", metavar="FORMAT", help="The format. Default: tell by content."),
+    ] = None,
+    clock_hz: ClockHz = None,
+    model: Annotated[
+        Path | None,
+        typer.Option(metavar="F.tflite", help="The model that ran: adds MACs, OPS and parameters."),
+    ] = None,
+    elf: Annotated[
+        Path | None,
+        typer.Option(metavar="F", help="The firmware that ran: adds its section sizes."),
+    ] = None,
+    output: options.Output = None,
+    label: options.Labels = None,
+    force: options.Force = False,
+    no_summary: options.NoSummary = False,
+    form: options.TableOrJson = "table",
+    trace_processor: options.TraceProcessor = None,
+) -> None:
+    """Turn a saved console log or another tool's results into a trace.
+
+    It reads hpx's result folders, tables and wire logs, and SynapticOS consoles.
+    """
+    from tracecap.cli.finishing import report_written
+    from tracecap.cli.terminal import TerminalProgress
+    from tracecap.importers.contract import Request
+    from tracecap.pipeline.importing import STANDARD_INPUT, import_run
+    from tracecap.pipeline.outputs import plan_outputs
+
+    hz, labels = parse_hz(clock_hz), options.parse_labels(label)
+    name = "standard input" if path == STANDARD_INPUT else str(path)
+    outputs = plan_outputs(output, Path(os.path.abspath(name)).stem, force)
+    with TerminalProgress() as progress:
+        request = Request(path, name, hz, model, elf, progress)
+        done = import_run(request, outputs, labels, format_name)
+    summary_form = None if no_summary else form
+    report_written(outputs.trace, outputs.log, done.invalid, summary_form, trace_processor)

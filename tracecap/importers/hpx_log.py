@@ -1,0 +1,49 @@
+"""What the hpx firmware printed, saved by a terminal or a probe."""
+
+import re
+
+from tracecap.agents.hpx.build import read_build
+from tracecap.agents.hpx.decoder import START_MARKER, HpxDecoder
+from tracecap.eventlog.sink import Sink
+from tracecap.importers.contract import Importer, Request, Sample
+from tracecap.text.lines import LineReader
+
+_SIGN = re.compile(r"--- HPX_[A-Z]|HPX_ERROR=|HPX_READY$|HPX_HEARTBEAT phase=", re.MULTILINE)
+
+
+def _recognises(sample: Sample) -> bool:
+    return bool(_SIGN.search(sample.text))
+
+
+def _run(request: Request, sink: Sink) -> None:
+    build = read_build(request.model, request.elf)
+    headless = _lacks_start(request)
+    decoder = HpxDecoder(sink, build=build, clock_hz=request.clock_hz, headless=headless)
+    for data in request.chunks():
+        decoder.feed(data)
+    decoder.finish()
+    status = decoder.status
+    if not (status.started or status.iterations_done or status.failure):
+        raise decoder.nothing_understood(request.name)
+
+
+def _lacks_start(request: Request) -> bool:
+    """Results before a START are the tail of an earlier boot. With none, they are all there is."""
+    reader, has_results = LineReader(), False
+    for data in request.chunks():
+        text = reader.feed_block(data).text
+        if START_MARKER in text:
+            return False
+        has_results = has_results or "--- HPX_ITER " in text
+    last = "".join(line.text for line in reader.finish())
+    return START_MARKER not in last and (has_results or "--- HPX_ITER " in last)
+
+
+IMPORTER = Importer(
+    "hpx-log",
+    "hpx",
+    "the hpx firmware's output, saved by a terminal or RTT viewer from before the board's reset",
+    _recognises,
+    _run,
+    options=("clock_hz", "model", "elf"),
+)
