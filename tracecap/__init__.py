@@ -4,15 +4,18 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tracecap.analysis.diffing.result import Diff
     from tracecap.analysis.summary import Summary
     from tracecap.analysis.trace import Trace
     from tracecap.errors import TracecapError
+    from tracecap.pipeline.diffing import diff
     from tracecap.pipeline.opening import open_trace
     from tracecap.pipeline.recorder.recorder import Recorder
     from tracecap.pipeline.recorder.spans import Frame, Span
     from tracecap.version import __version__
 
 __all__ = [
+    "Diff",
     "Frame",
     "Recorder",
     "Span",
@@ -20,11 +23,13 @@ __all__ = [
     "Trace",
     "TracecapError",
     "__version__",
+    "diff",
     "open_trace",
 ]
 
 # Imported on first use: the command line must start fast, and recording must not need the engine.
 _HOMES = {
+    "Diff": "analysis.diffing.result",
     "Frame": "pipeline.recorder.spans",
     "Recorder": "pipeline.recorder.recorder",
     "Span": "pipeline.recorder.spans",
@@ -32,6 +37,7 @@ _HOMES = {
     "Trace": "analysis.trace",
     "TracecapError": "errors",
     "__version__": "version",
+    "diff": "pipeline.diffing",
     "open_trace": "pipeline.opening",
 }
 

@@ -42,6 +42,10 @@ class Trace:
         except QueryError as error:
             raise _explained(error) from error
 
+    def runs(self) -> list[int]:
+        """The numbers of the runs that it holds: two in a diff's trace, and otherwise one."""
+        return [row["run"] for row in self.query("SELECT run FROM tracecap_run ORDER BY run")]
+
     def summary(self, run: int = 0) -> Summary:
         return read_summary(self.query, self.path, run)
 

@@ -1,9 +1,10 @@
 """`tracecap capture`: one subcommand for each installed agent, with the options they all share."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,8 +13,18 @@ from tracecap.errors import TracecapError, UsageError
 
 if TYPE_CHECKING:
     from tracecap.agents.contract import Agent
+    from tracecap.pipeline.capture import Captured
 
 _ANY = {"ignore_unknown_options": True, "allow_extra_args": True}
+Repeat = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        min=1,
+        max=1000,
+        help="Capture N runs into the folder that -o names, as one side of `tracecap diff`.",
+    ),
+]
 
 
 def build_group(with_agents: bool) -> typer.Typer:
@@ -78,6 +89,7 @@ def _command(name: str, agent: "Agent") -> Callable[..., None]:
     def command(
         *,
         output: options.Output = None,
+        repeat: Repeat = None,
         label: options.Labels = None,
         force: options.Force = False,
         no_summary: options.NoSummary = False,
@@ -91,6 +103,15 @@ def _command(name: str, agent: "Agent") -> Callable[..., None]:
         from tracecap.pipeline.outputs import plan_outputs
 
         labels = options.parse_labels(label)
+        summary_form = None if no_summary else form
+        if repeat is not None:
+            from tracecap.pipeline.repeating import capture_repeats
+
+            prepare = functools.partial(agent.prepare, **own)
+            with TerminalProgress() as progress:
+                runs = capture_repeats(name, prepare, repeat, output, force, labels, progress)
+            _report_repeats(runs, repeat, summary_form, trace_processor)
+            return
         # Before `prepare`, which may be slow or may reset a board.
         planned = None if output is None else plan_outputs(output, "", force)
         with TerminalProgress() as progress:
@@ -100,7 +121,6 @@ def _command(name: str, agent: "Agent") -> Callable[..., None]:
             done = capture(name, driver, outputs, labels, progress)
         if done.failure:
             say_error(done.failure)
-        summary_form = None if no_summary else form
         report_written(outputs.trace, outputs.log, done.invalid, summary_form, trace_processor)
 
     own = inspect.signature(agent.prepare, eval_str=True).parameters.values()
@@ -110,3 +130,24 @@ def _command(name: str, agent: "Agent") -> Callable[..., None]:
     command.__annotations__ = {key: item.annotation for key, item in signature.parameters.items()}
     command.__doc__ = agent.prepare.__doc__
     return command
+
+
+def _report_repeats(
+    runs: "list[Captured]", wanted: int, summary_form: str | None, trace_processor: Path | None
+) -> None:
+    from tracecap.cli.summary import show_summaries
+    from tracecap.cli.terminal import quoted, say, say_error
+
+    folder = runs[0].outputs.log.parent
+    if failure := runs[-1].failure:
+        say_error(failure)
+    if summary_form:
+        show_summaries([folder], summary_form, trace_processor)
+    count = (
+        f"{len(runs)} of {wanted} runs"
+        if len(runs) < wanted
+        else f"{wanted} run{'s' * (wanted > 1)}"
+    )
+    say(f"Wrote {count} to {folder}. Compare them with: tracecap diff BASE {quoted(folder)}")
+    if any(run.invalid for run in runs):
+        raise typer.Exit(options.EXIT_INVALID)

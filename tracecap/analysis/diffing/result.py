@@ -11,6 +11,7 @@ Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
 # What stood for the noise: the spread of repeated `runs`, the spread within one run's `frames`,
 # or nothing, so that only the `threshold` decided.
 Basis = Literal["runs", "frames", "threshold"]
+Outcome = Literal["passed", "failed", "inconclusive", "missing", "invalid"]
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Change(Result):
     """One figure on both sides. `low_pct` to `high_pct` is the interval around `delta_pct`."""
 
     name: str
-    unit: str  # ns, ticks, cycles, fps, bytes, count, J or W
+    unit: str  # ns, ticks, cycles, fps, bytes, count, %, J or W
     timing: str | None  # the less certain side's
     base: float | None
     new: float | None
@@ -61,6 +62,11 @@ class LayerChange(Result):
     def name(self) -> str:
         return self.new or self.base or ""
 
+    @property
+    def delta(self) -> float:
+        """What it adds to the total's delta, in the total's unit."""
+        return self.delta_ns or self.delta_ticks or 0.0
+
 
 @dataclass(frozen=True)
 class Side(Result):
@@ -100,7 +106,7 @@ class Check(Result):
 
     metric: str
     limit: str
-    outcome: Literal["passed", "failed", "inconclusive", "missing", "invalid"]
+    outcome: Outcome
     reason: str
 
 

@@ -1,0 +1,86 @@
+"""Compares two traces, or two folders of repeated runs."""
+
+import os
+from pathlib import Path
+
+from tracecap.analysis.budget.limits import fail_over_limits, parse_percent, read_budget
+from tracecap.analysis.diffing.compare import compare
+from tracecap.analysis.diffing.noise import THRESHOLD_PCT
+from tracecap.analysis.diffing.result import Diff
+from tracecap.analysis.diffing.samples import read_figures
+from tracecap.analysis.diffing.sides import Runs
+from tracecap.errors import TracecapError, UsageError
+from tracecap.files import StrPath
+from tracecap.pipeline.opening import open_trace, traces_in
+from tracecap.pipeline.outputs import check_free
+from tracecap.progress import SILENT, Progress
+
+
+def diff(
+    base: StrPath,
+    new: StrPath,
+    *,
+    fail_over: str | float | None = None,
+    budget: StrPath | None = None,
+    threshold: str | float = f"{THRESHOLD_PCT:g}%",
+    output: StrPath | None = None,
+    force: bool = False,
+    trace_processor: StrPath | None = None,
+    progress: Progress = SILENT,
+) -> Diff:
+    """What changed from `base` to `new`: each a trace, a log, a bundle or a folder of repeats.
+
+    `fail_over` and `threshold` are percentages, such as "5%". With `fail_over` or a `budget` file,
+    the result's `gate` says whether the limits hold. `output` is a trace to write, of both runs.
+    """
+    threshold_pct = parse_percent(threshold, "--threshold")
+    limits = [] if fail_over is None else fail_over_limits(fail_over)
+    limits += [] if budget is None else read_budget(Path(budget))
+    files = {path: _files(path) for path in (Path(base), Path(new))}
+    if output is not None:
+        _check_output(Path(output), force, [file for side in files.values() for file in side])
+    sides = {
+        path: read_runs(path, found, trace_processor, progress) for path, found in files.items()
+    }
+    result = compare(sides[Path(base)], sides[Path(new)], limits, threshold_pct)
+    if output is not None:
+        from tracecap.pipeline.diff_trace.writing import write_diff_trace
+
+        write_diff_trace(result, Path(output), trace_processor, progress)
+    return result
+
+
+def read_runs(
+    path: Path, files: list[Path], trace_processor: StrPath | None, progress: Progress
+) -> Runs:
+    runs = []
+    for file in files:
+        with open_trace(file, trace_processor=trace_processor, progress=progress) as trace:
+            progress.step("Running the SQL")
+            if len(trace.runs()) > 1:
+                raise TracecapError(
+                    f"{file} is itself a diff: it holds two runs.",
+                    "Compare the traces that it was made from, and keep it out of their folders.",
+                )
+            runs.append(read_figures(trace, trace.summary()))
+    return Runs(str(path), runs)
+
+
+def _files(path: Path) -> list[Path]:
+    if not os.path.isdir(path):
+        return [path]
+    if (path / "profile_results.csv").exists() and not any(path.glob("*.pftrace")):
+        remedy = "Make a trace of it first, with `tracecap import`."
+        raise TracecapError(f"{path} is another tool's result, not a folder of traces.", remedy)
+    return traces_in(path)
+
+
+def _check_output(output: Path, force: bool, inputs: list[Path]) -> None:
+    is_input = output.exists() and any(file.exists() and output.samefile(file) for file in inputs)
+    if is_input or output.suffix in (".tclog", ".md", ".html", ".csv", ".json"):
+        raise UsageError(
+            f"The diff's trace cannot go to {output}"
+            + (", one of its inputs." if is_input else "."),
+            "Use -o DIFF.pftrace. Reports go to stdout, as in --format html > diff.html.",
+        )
+    check_free(output, force)
