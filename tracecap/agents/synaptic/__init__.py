@@ -1,0 +1,1 @@
+"""SynapticOS, through its stock Zephyr shell and its log."""
