@@ -5,10 +5,12 @@ import os
 import random
 import socket
 import threading
+import types
 from contextlib import closing
 
 import pytest
 import serial
+from serial import rfc2217
 
 from tracecap.errors import TracecapError, UsageError
 from tracecap.transports import ports
@@ -155,3 +157,22 @@ def test_a_port_without_a_descriptor_is_polled():
         assert stream.read(0.01) == b""
         stream.write(b"echo")
         assert stream.read(3600) == b"echo"
+
+
+def test_an_rfc2217_server_is_told_the_rate(server):
+    listener, url = server
+    far_port = serial.serial_for_url("loop://")
+
+    def echo():
+        with listener.accept()[0] as peer:
+            manager = rfc2217.PortManager(far_port, types.SimpleNamespace(write=peer.sendall))
+            while data := peer.recv(4096):
+                peer.sendall(b"".join(manager.escape(b"".join(manager.filter(data)))))
+
+    thread = threading.Thread(target=echo, daemon=True)
+    thread.start()
+    with closing(open_port(url.replace("socket", "rfc2217") + "?timeout=60", 57600)) as stream:
+        stream.write(b"\xff")
+        assert stream.read(60) == b"\xff"
+    thread.join()
+    assert far_port.baudrate == 57600

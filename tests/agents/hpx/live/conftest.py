@@ -1,0 +1,36 @@
+import types
+
+import pytest
+
+from tests.standins.jlink import bench, jlink_library  # noqa: F401
+from tracecap.agents.hpx.live import links
+from tracecap.cli.terminal import TerminalProgress
+from tracecap.transports import ports
+
+
+@pytest.fixture(autouse=True)
+def plugged(monkeypatch):
+    """The USB serial ports that the machine seems to have, so that no real one is ever opened."""
+    present = []
+    monkeypatch.setattr(ports, "usb_ports", lambda: list(present))
+    monkeypatch.setattr(links, "_USB_VANISH_SECONDS", 0)
+    return present
+
+
+@pytest.fixture
+def seen(monkeypatch):
+    """How far the capture has got, for a board to keep in step with."""
+    seen = types.SimpleNamespace(inferences=0, opened=[], on_open=lambda: None)
+    open_port = links.open_port
+
+    def open_and_tell(port, baud, **lines):
+        stream = open_port(port, baud, **lines)
+        seen.opened.append(lines)
+        seen.on_open()
+        return stream
+
+    monkeypatch.setattr(links, "open_port", open_and_tell)
+    monkeypatch.setattr(
+        TerminalProgress, "update", lambda _, done, detail="": setattr(seen, "inferences", done)
+    )
+    return seen

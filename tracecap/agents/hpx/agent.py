@@ -1,0 +1,144 @@
+"""The `capture hpx` command."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from tracecap.agents import options
+from tracecap.agents.contract import Agent, Check, Driver
+from tracecap.agents.hpx import issues
+from tracecap.agents.hpx.live import issues as live_issues
+from tracecap.errors import MissingPackageError, TracecapError, UsageError
+
+
+def prepare(
+    context: typer.Context,
+    board: Annotated[
+        str | None,
+        typer.Option(
+            "--board", metavar="BOARD", help="Reset and read this board, such as apollo510_evb."
+        ),
+    ] = None,
+    port: Annotated[
+        str | None,
+        typer.Option(
+            "--port",
+            metavar="PORT",
+            help="A serial port or socket://HOST:PORT. Alone: only listen.",
+        ),
+    ] = None,
+    transport: Annotated[
+        Literal["rtt", "swo", "uart", "usb", "usb_cdc"] | None,
+        typer.Option(
+            metavar="rtt|swo|uart|usb",
+            help="What the firmware was built for. Default: rtt, or that of --port.",
+        ),
+    ] = None,
+    build: Annotated[
+        Path | None,
+        typer.Option(metavar="MODEL.tflite", help="First build and flash this model with hpx."),
+    ] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="hpx.yml", help="First build and flash with this hpx configuration."),
+    ] = None,
+    model: Annotated[
+        Path | None,
+        typer.Option(metavar="F.tflite", help="The flashed model, for MACs and a PSRAM upload."),
+    ] = None,
+    elf: Annotated[
+        Path | None,
+        typer.Option(metavar="F", help="The flashed firmware, for its sizes and RTT's address."),
+    ] = None,
+    clock_hz: options.ClockHz = None,
+    cpu_clock: Annotated[
+        Literal["lp", "hp"] | None,
+        typer.Option(help="The firmware's clock tier, which SWO depends on. Default: lp."),
+    ] = None,
+    baud: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The UART's rate. Default: 115200.")
+    ] = None,
+    jlink_serial: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="The probe to use, if there are several.")
+    ] = None,
+    jlink_device: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="SEGGER's name for the chip, if not that of --board."),
+    ] = None,
+    timeout: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="Give up after this much silence. Default: 30, or 300 without heartbeats.",
+        ),
+    ] = None,
+) -> Driver:
+    """Capture per-layer cycles from an Ambiq Apollo that runs hpx's firmware.
+
+    With --build or --config, any option not listed here goes to `hpx profile`, such as --engine,
+    --iterations or --pmu-counters.
+    """
+    from tracecap.agents.hpx.live.building import plan_build
+    from tracecap.agents.hpx.live.planning import plan_capture
+    from tracecap.agents.hpx.live.request import Request
+
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise UsageError(f"--timeout {timeout:g} is not a time to wait.", "Give seconds, like 60.")
+    request = Request(
+        port=port,
+        board=board,
+        transport="usb" if transport == "usb_cdc" else transport,
+        baud=baud,
+        jlink_serial=jlink_serial,
+        jlink_device=jlink_device,
+        cpu_clock=cpu_clock,
+        model=model,
+        elf=elf,
+        clock_hz=options.parse_hz(clock_hz),
+        timeout_seconds=timeout,
+    )
+    if build or config:
+        return plan_build(request, build, config, context.args)
+    if context.args:
+        raise _not_building(context.args[0])
+    return plan_capture(request)
+
+
+def _not_building(word: str) -> UsageError:
+    if word.startswith("-"):
+        return UsageError(
+            f"{word} is not an option of `tracecap capture hpx`.",
+            "hpx's own options are built into the firmware, so they need --build or --config."
+            " See --help for the rest.",
+        )
+    return UsageError(
+        f"capture hpx takes no argument, but got {word}.",
+        f"Use --build {word} to build and flash a model, --model if it is flashed already, or"
+        " `tracecap import` for a saved result.",
+    )
+
+
+def _checks() -> Iterator[Check]:
+    from tracecap.agents.hpx.live.hpx_program import find_hpx
+
+    try:
+        yield Check("hpx", "ok", find_hpx())
+    except TracecapError as error:
+        yield Check("hpx", "missing", str(error))
+    try:
+        from tracecap.transports.checks import check_transports
+
+        yield from (Check(*finding) for finding in check_transports())
+    except ModuleNotFoundError:
+        yield Check("Serial ports", "missing", str(MissingPackageError("A port", "pyserial")))
+
+
+AGENT = Agent(
+    prepare,
+    issues=(*issues.ALL, *live_issues.ALL),
+    checks=_checks,
+    passes_options_through=True,
+)

@@ -1,0 +1,1 @@
+"""Capturing from a board that runs hpx's firmware."""

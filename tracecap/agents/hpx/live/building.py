@@ -1,0 +1,179 @@
+"""`--build`: hpx builds and flashes, and its bundle says how to read what it flashed."""
+
+import glob
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tracecap.agents.hpx.build import read_build
+from tracecap.agents.hpx.bundle import read_bundle
+from tracecap.agents.hpx.live.boards import CHIPS, Chip
+from tracecap.agents.hpx.live.driver import HpxDriver
+from tracecap.agents.hpx.live.hpx_program import run_profile
+from tracecap.agents.hpx.live.links import Transport
+from tracecap.agents.hpx.live.planning import check_transport, make_driver
+from tracecap.agents.hpx.live.request import Request
+from tracecap.errors import TracecapError, UsageError
+from tracecap.files import read_head, sha256_of
+
+_TRANSPORTS: dict[str, Transport] = {"rtt": "rtt", "swo": "swo", "uart": "uart", "usb_cdc": "usb"}
+_NO_POWER = "Measure power with hpx itself, and `tracecap import` its bundle."
+
+
+def plan_build(
+    request: Request, model: Path | None, config: Path | None, passed: Sequence[str]
+) -> HpxDriver:
+    _check(request, passed)
+    for file in filter(None, (model, config)):
+        read_head(file)
+    kept = _value_of("--output-dir", passed)
+    folder = Path(kept or tempfile.mkdtemp(prefix="tracecap-hpx-"))
+    arguments = [*_arguments(request, model, config), *passed]
+    try:
+        run_profile(arguments if kept else [*arguments, "--output-dir", str(folder)])
+    except BaseException:
+        if not kept:
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+    try:
+        driver = _plan_from_bundle(request, folder.expanduser())
+    except TracecapError as error:
+        remedy = f"{error.remedy} hpx's own results are in {folder}."
+        raise TracecapError(error.cause, remedy) from error
+    if not kept:
+        shutil.rmtree(folder, ignore_errors=True)
+    return driver
+
+
+def _check(request: Request, passed: Sequence[str]) -> None:
+    """All that can be known before a build of several minutes."""
+    check_transport(request)
+    if request.model or request.elf:
+        raise UsageError(
+            "--model and --elf describe firmware that is already flashed.",
+            "Leave them out: a build knows its own.",
+        )
+    if request.has_url:
+        raise UsageError(
+            f"hpx needs the probe itself, so it cannot build for {request.port}.",
+            "Flash with `hpx profile`, start the server, and capture with --port alone.",
+        )
+    if request.port and not request.transport:
+        raise UsageError("A build for --port needs a transport.", "Add --transport uart or usb.")
+    if "--power" in passed:
+        raise UsageError("With --power, hpx leaves silent firmware on the board.", _NO_POWER)
+
+
+def _arguments(request: Request, model: Path | None, config: Path | None) -> list[str]:
+    """Only what the user gave, because a flag overrides hpx.yml."""
+    options = {
+        "--config": config and config.absolute(),
+        "--board": request.board,
+        "--transport": "usb_cdc" if request.transport == "usb" else request.transport,
+        "--usb-port": request.port if request.transport == "usb" else None,
+        "--jlink-serial": request.jlink_serial,
+        "--cpu-clock": request.cpu_clock,
+    }
+    given = [f"{name}={value}" for name, value in options.items() if value is not None]
+    return [str(model.absolute()), *given] if model else given
+
+
+def _value_of(option: str, words: Sequence[str]) -> str | None:
+    values = [
+        word.partition("=")[2] or following
+        for word, following in zip(words, [*words[1:], ""], strict=False)
+        if word.partition("=")[0] == option
+    ]
+    return values[-1] if values else None
+
+
+def _plan_from_bundle(request: Request, folder: Path) -> HpxDriver:
+    bundle = read_bundle(folder)
+    metadata = bundle.metadata
+    target = _at(metadata, "config", "target")
+    power = _at(metadata, "config", "power")
+    if _at(power, "enabled") and _at(power, "firmware") != "shared":
+        raise TracecapError(
+            "The configuration turns on power capture, so hpx left silent firmware on the board.",
+            f"Set power.enabled to false. {_NO_POWER}",
+        )
+    transport = _TRANSPORTS.get(str(_at(target, "transport") or "rtt"))
+    if transport is None:
+        raise TracecapError(
+            f"tracecap cannot read hpx's transport {_at(target, 'transport')}.",
+            "Build with --transport rtt.",
+        )
+    model = _built_model(metadata)
+    serial = str(_at(target, "jlink_serial"))
+    usb_port = _at(target, "usb_port") if transport == "usb" else None
+    heartbeat = _at(target, "heartbeat")
+    timeout = _at(heartbeat, "host_timeout_s") if _at(heartbeat, "enabled") else None
+    request = replace(
+        request,
+        board=_at(metadata, "platform", "board"),
+        transport=transport,
+        port=request.port or usb_port,
+        jlink_serial=int(serial) if serial.isdecimal() else None,
+        cpu_clock=None,
+        model=model,
+        elf=_built_elf(metadata),
+        timeout_seconds=request.timeout_seconds or timeout,
+    )
+    is_tflite = model is not None and read_head(model)[4:8] == b"TFL3"
+    # The sizes are the bundle's own; the ELF only says where RTT's control block is.
+    build = read_build(model if is_tflite else None, None, bundle)
+    return make_driver(request, _built_chip(metadata), build)
+
+
+def _built_chip(metadata: dict[str, Any]) -> Chip:
+    """A chip of hpx.yml's own is read like the one that it is based on."""
+    name = _at(metadata, "platform", "soc")
+    custom = dict(_at(metadata, "config", "target", "custom_socs") or {})
+    base, device = name, None
+    while base in custom:
+        definition = custom.pop(base)
+        base, device = _at(definition, "based_on"), device or _at(definition, "jlink_device")
+    if base not in CHIPS:
+        raise TracecapError(
+            f"tracecap does not know the chip {name}.",
+            "The firmware is flashed: capture it with the nearest --board and --jlink-device.",
+        )
+    chip = CHIPS[base]
+    mhz = _at(metadata, "platform", "cpu_clock_mhz") or chip.low_power_mhz
+    return replace(chip, jlink_device=device or chip.jlink_device, low_power_mhz=mhz)
+
+
+def _built_model(metadata: dict[str, Any]) -> Path | None:
+    path = Path(_at(metadata, "config", "model", "path") or "").expanduser()
+    return path if _has_hash(path, _at(metadata, "model", "sha256")) else None
+
+
+def _built_elf(metadata: dict[str, Any]) -> Path | None:
+    """hpx keeps several builds and does not say where this one is, but it gives its hash."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "helia-profiler")
+    cache = Path(os.environ.get("HPX_CACHE_DIR") or cache).expanduser()
+    given = _at(metadata, "config", "work_dir")
+    fingerprint = glob.escape(_at(metadata, "dependencies", "workspace", "fingerprint") or "")
+    for work in [Path(given)] if given else cache.glob("workspaces/*"):
+        for image in _at(metadata, "build_images") or []:
+            if _at(image, "role") != "profile" or not _at(image, "binary_name"):
+                continue
+            app = f"dependency-workspaces/{fingerprint or '*'}/profiler_app"
+            for path in work.glob(f"{app}/build/**/{glob.escape(image['binary_name'])}"):
+                if _has_hash(path, _at(image, "sha256")):
+                    return path
+    return None
+
+
+def _has_hash(path: Path, sha256: object) -> bool:
+    return path.is_file() and sha256_of(path) == sha256
+
+
+def _at(tree: object, *keys: str) -> Any:
+    for key in keys:
+        tree = tree.get(key) if isinstance(tree, dict) else None
+    return tree
