@@ -5,10 +5,18 @@ import re
 
 # Control characters, and the ones that reorder or break a line.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-# An underscore inside a word is no emphasis.
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*{}\[\]<>#|~&$]|(?<![^\W_])_|_(?![^\W_])")
+_MARKDOWN_SYNTAX = re.compile(
+    r"""[\\`*{}<#|~&$]
+    | (?<![^\W_])_ | _(?![^\W_])  # an underscore inside a word is no emphasis
+    | (?<!-)>                     # an arrow, and an interval that nothing follows, stay readable
+    | \[(?![-+]\d) | (?<!\d)\] | \](?=[(\[:])
+    """,
+    re.VERBOSE,
+)
 # GitHub finds mentions, issue numbers, links and emoji after it has taken the backslashes out.
-_FOUND_LATER = re.compile(r"@|#(?=\d)|\bgh-(?=\d)|\bwww(?=\.)|:(?=//|[\w+-]{1,40}:)", re.IGNORECASE)
+_FOUND_LATER = re.compile(
+    r"@|#(?=\d)|\bgh-(?=\d)|\bwww(?=\.)|:(?=//|[a-z+-][\w+-]{0,40}:)", re.IGNORECASE
+)
 _WORD_JOINER = "&#8288;"
 
 
