@@ -93,7 +93,8 @@ def test_a_cut_trace_gives_its_rows_and_a_warning():
 def test_wrong_sql_stops_at_once_and_a_fault_of_one_trace_does_not():
     night("runs/a.pftrace", 5, settings="{broken")
     night("runs/b.pftrace", 6, settings='{"threads": 4}')
-    assert "no such column" in serial("runs", "--sql", "SELECT nope", "-o", "r.parquet").error()
+    wrong = serial("runs", "--sql", "SELECT nope", "-o", "r.parquet")
+    assert (wrong.status, wrong.err.count("no such column")) == (1, 1)
     assert os.listdir() == ["runs"]
     sql = "SELECT value ->> 'threads' AS threads FROM tracecap_fact WHERE key = 'label.settings'"
     done = serial("runs", "--sql", sql, "--format", "json")

@@ -1,0 +1,113 @@
+"""`tracecap pack`."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tracecap.cli import options
+from tracecap.cli.reporting import summary_markdown
+from tracecap.errors import UsageError
+
+if TYPE_CHECKING:
+    from tracecap.pipeline.pack.packing import Packed
+
+_KINDS = "layers, names, ops, shapes, macs, model, labels, device, memory, counters, pmu, issues"
+
+
+def pack(
+    trace: Annotated[Path, typer.Argument(metavar="TRACE", help="A trace, its log or a bundle.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="BUG.zip", help="Default: bug.zip."),
+    ] = None,
+    redact: Annotated[
+        bool, typer.Option("--redact", help="Give away neither the model nor the machine.")
+    ] = False,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND,...", help=f"With --redact, keep: {_KINDS}, console, raw."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show all that would leave, and write nothing.")
+    ] = False,
+    max_size: Annotated[
+        str, typer.Option(metavar="SIZE", help="Over this, drop the raw bytes, then refuse.")
+    ] = "25MB",
+    force: Annotated[bool, typer.Option("--force", help="Overwrite an existing bundle.")] = False,
+    trace_processor: options.TraceProcessor = None,
+) -> None:
+    """Put a trace, its log and its summary in one zip, to attach to a bug report."""
+    from tracecap.cli.terminal import TerminalProgress, say
+    from tracecap.pipeline.pack import packing
+    from tracecap.pipeline.pack.allowed import parse_kinds
+
+    if keep and not redact:
+        raise UsageError("--keep goes with --redact.", "Without --redact, everything is kept.")
+    how = packing.PackOptions(
+        parse_size(max_size), redact, parse_kinds(keep or []), trace_processor
+    )
+    output = output or Path("bug.zip")
+    if output.suffix.lower() != ".zip":
+        raise UsageError(f"{output} is not a name for a zip.", "Use -o BUG.zip.")
+    key = packing.key_path(output)
+    _check_outputs(trace, [output, key] if redact else [output], force or dry_run)
+    with (
+        TerminalProgress() as progress,
+        packing.packed(trace, how, summary_markdown, progress) as done,
+    ):
+        if dry_run:
+            listing = _listing(done)
+        else:
+            packing.put_in_place(done, output)
+        notes = _notes(done, trace, redact)
+        size = f"{done.size:,} bytes"
+    if dry_run:
+        print(listing)
+    say("\n".join([*notes, f"{'Would write' if dry_run else 'Wrote'} {output} ({size})."]))
+    if done.key and not dry_run:
+        say(f"The key to its aliases is in {key}: keep that to yourself.")
+
+
+def parse_size(text: str) -> int:
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d{1,9})?) ?(?:([kmg])(i?))?b?", text.strip().lower())
+    size = 0
+    if found:
+        size = round(
+            float(found[1]) * (1024 if found[3] else 1000) ** " kmg".index(found[2] or " ")
+        )
+    if not size:
+        raise UsageError(f"--max-size {text} is not a size.", "Write it like 25MB or 500KiB.")
+    return size
+
+
+def _check_outputs(trace: Path, outputs: list[Path], force: bool) -> None:
+    from tracecap.pipeline.outputs import check_free
+
+    for output in outputs:
+        if os.path.exists(output) and os.path.exists(trace) and output.samefile(trace):
+            raise UsageError(f"{output} is also the input.", "Choose another name with -o.")
+        check_free(output, force)
+
+
+def _listing(done: "Packed") -> str:
+    from tracecap.pipeline.pack.disclosure import disclosure
+    from tracecap.render.escaping import for_terminal
+
+    return "\n".join(
+        "\n  ".join([heading, *map(for_terminal, lines)])
+        for heading, lines in disclosure(done).items()
+    )
+
+
+def _notes(done: "Packed", trace: Path, redacted: bool) -> list[str]:
+    notes = []
+    if done.log is None:
+        notes.append(f"note: no .tclog of the same run is with {trace}, so there is no log in it.")
+    if done.dropped_raw:
+        notes.append("note: the raw device bytes are left out, to stay under --max-size.")
+    if not redacted:
+        notes.append("note: it names the model and the machine. --redact takes them out.")
+    return notes

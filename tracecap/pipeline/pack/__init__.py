@@ -1,0 +1,1 @@
+"""Bug bundles, and taking the model and the machine out of them."""

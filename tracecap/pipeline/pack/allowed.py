@@ -1,0 +1,106 @@
+"""What may leave the machine in a redacted bundle. Whatever is not listed here stays behind."""
+
+import functools
+import importlib
+import pkgutil
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import tracecap
+from tracecap.agents.registry import installed_agents
+from tracecap.errors import UsageError
+from tracecap.eventlog.issues import IssueCode
+from tracecap.eventlog.vocabulary import GAP, HOST_CLOCK, NPU_TRACKS, SETUP, Fact, Value
+
+CONSOLE = "console"
+# Names that tracecap itself gives to slices, tracks, categories and clocks.
+OWN_NAMES = frozenset(
+    {"", "inference", "warm-up", "preprocess", "postprocess", "uninstrumented", *NPU_TRACKS}
+    | {"frames", "layers", "issues", "gaps", SETUP, GAP, CONSOLE, HOST_CLOCK.name, "onnxruntime"}
+)
+OWN_RATE_SOURCES = frozenset({"", HOST_CLOCK.rate_source, "its profile format", "--clock-hz"})
+_NUMBER_ARGUMENTS = frozenset({"warmup", "cycles", "samples"})
+# The metrics depend on these, so a value that is not listed is replaced and not dropped.
+_WORD_ARGUMENTS = {
+    "excluded": {"dropped", "failed", "interrupted", "partial", "loss"},
+    "parts": {"lost"},
+    "severity": {"error", "warning", "note"},
+}
+_NEVER_SHAREABLE = ("model.*", "label.*")
+REDACTED_TEXT = "redacted"
+
+
+@dataclass(frozen=True)
+class Keepable:
+    """One kind that `--keep` restores, with patterns for the keys of its facts and arguments."""
+
+    what: str
+    facts: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
+
+
+KEEPABLE = {
+    "layers": Keepable("layer names"),
+    "names": Keepable("the names of stages, tracks, clocks, instants and other slices"),
+    "ops": Keepable("operator types", arguments=("op",)),
+    "shapes": Keepable("tensor shapes", ("model.inputs", "model.outputs"), ("inputs", "outputs")),
+    "macs": Keepable("MAC counts", ("model.macs", "model.ops"), ("macs",)),
+    "model": Keepable(
+        "the model's name, hash and size",
+        ("model.name", "model.sha256", "model.size_bytes", "model.parameters"),
+    ),
+    "labels": Keepable("--label pairs", ("label.*",)),
+    "device": Keepable("the device's name", ("device.name",)),
+    "memory": Keepable("arena and binary sizes", ("memory.*", "binary.*")),
+    "counters": Keepable("counter tracks, with their names"),
+    "pmu": Keepable("PMU counts", arguments=("pmu_*",)),
+    "issues": Keepable("the issues' own messages", arguments=("message", "remedy", "drop_reason")),
+    "console": Keepable("console text"),
+    "raw": Keepable("the raw device bytes, which can hold all of the above"),
+}
+
+
+def parse_kinds(texts: Iterable[str]) -> frozenset[str]:
+    """Each text is one kind, or several with commas between them."""
+    kinds = frozenset(word for text in texts for word in re.findall(r"[^,\s]+", text.lower()))
+    if unknown := sorted(kinds - KEEPABLE.keys()):
+        raise UsageError(f"--keep {unknown[0]} is not a kind.", f"Use: {', '.join(KEEPABLE)}.")
+    return kinds
+
+
+class AllowList:
+    def __init__(self, kept: frozenset[str]) -> None:
+        self._facts = [pattern for kind in kept for pattern in KEEPABLE[kind].facts]
+        self._arguments = [pattern for kind in kept for pattern in KEEPABLE[kind].arguments]
+
+    def allows_fact(self, fact: Fact) -> bool:
+        is_safe = fact.shareable and not _matches(fact.key, _NEVER_SHAREABLE)
+        return is_safe or _matches(fact.key, self._facts)
+
+    def allows_number(self, key: str) -> bool:
+        return key in _NUMBER_ARGUMENTS or _matches(key, self._arguments)
+
+    def argument(self, key: str, value: Value) -> Value | None:
+        """What may stand for `value`, or None if the argument must go."""
+        if key in _WORD_ARGUMENTS:
+            return value if value in _WORD_ARGUMENTS[key] else REDACTED_TEXT
+        if isinstance(value, str):
+            return value if _matches(key, self._arguments) else None
+        return value if self.allows_number(key) else None
+
+
+def _matches(key: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(key, pattern) for pattern in patterns)
+
+
+@functools.cache
+def declared_issues() -> dict[str, IssueCode]:
+    """By code: each agent's own, and those in any `issues` module."""
+    codes = [code for agent in installed_agents().values() for code in getattr(agent, "issues", ())]
+    for module in pkgutil.walk_packages(tracecap.__path__, "tracecap."):
+        if module.name.endswith(".issues"):
+            declared = vars(importlib.import_module(module.name)).values()
+            codes += [value for value in declared if isinstance(value, IssueCode)]
+    return {code.code: code for code in codes}
