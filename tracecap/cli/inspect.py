@@ -11,7 +11,8 @@ from tracecap.cli import options
 
 def inspect(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A .tclog, .tflite, .onnx, .dvm or ELF file.")
+        Path,
+        typer.Argument(metavar="FILE", help="A .tclog, bug report, .tflite, .onnx, .dvm or ELF."),
     ],
     form: options.TableOrJson = "table",
     raw: Annotated[
@@ -21,17 +22,19 @@ def inspect(
 ) -> None:
     """Print a log's events, a model's costs, an ELF's sections or a .dvm's trailer."""
     from tracecap.errors import UsageError
-    from tracecap.pipeline.inspection import log_records, raw_bytes, read_artifact
+    from tracecap.pipeline.inspection import log_in, log_records, raw_bytes, read_artifact
     from tracecap.render import artifact_lines, log_lines
 
+    as_json = form == "json"
     if raw is None and (artifact := read_artifact(file)):
-        (artifact_lines.write_json if form == "json" else artifact_lines.write_text)(
-            artifact, sys.stdout
-        )
-    elif raw is None:
-        write = log_lines.write_json if form == "json" else log_lines.write_lines
-        write(log_records(file), sys.stdout)
-    elif sys.stdout.isatty():
+        (artifact_lines.write_json if as_json else artifact_lines.write_text)(artifact, sys.stdout)
+        return
+    if raw is not None and sys.stdout.isatty():
         raise UsageError("Raw bytes can upset a terminal.", "Send them to a file or a pipe.")
-    else:
-        sys.stdout.buffer.writelines(raw_bytes(file, raw))
+    with log_in(file) as log:
+        if raw is not None:
+            sys.stdout.buffer.writelines(raw_bytes(log, raw))
+        else:
+            (log_lines.write_json if as_json else log_lines.write_lines)(
+                log_records(log), sys.stdout
+            )

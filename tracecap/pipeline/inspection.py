@@ -1,6 +1,7 @@
 """What a file holds: a model's or a binary's facts, or a log's records in the source's units."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from tracecap.eventlog.framing import MAGIC
 from tracecap.eventlog.reader import Chunk, Damage, LogReader
 from tracecap.eventlog.vocabulary import NAME_KEY, NO_FRAME, NO_START, Flag, Kind, Rule
 from tracecap.files import read_head
+from tracecap.pipeline.bundle import is_bundle
+from tracecap.pipeline.opening import as_log_file
 
 Record = dict[str, Any]
 
@@ -24,7 +27,7 @@ _LOG_SEARCH_BYTES = 1 << 16
 
 
 def read_artifact(path: Path) -> ModelCosts | BinarySizes | Trailer | None:
-    """None for a log."""
+    """None for a log, or a bug report that may hold one."""
     if path.is_fifo():  # a look at its head would use that up
         return None
     # A log whose first bytes are damaged still has its mark at the start of each later chunk.
@@ -44,12 +47,24 @@ def read_artifact(path: Path) -> ModelCosts | BinarySizes | Trailer | None:
             return read_elf(path)
         case "dvm":
             return read_trailer(path)
-    if MAGIC in head or path.suffix == ".tclog":
+    if MAGIC in head or path.suffix == ".tclog" or is_bundle(path):
         return None
     raise TracecapError(
         f"{path} is not a tracecap log, a .tflite, .onnx or .dvm model, or an ELF file.",
         "`tracecap summary` reads a trace, and `tracecap import` reads other tools' results.",
     )
+
+
+@contextmanager
+def log_in(path: Path) -> Iterator[Path]:
+    """`path` itself, or the log inside it if it is a bug report."""
+    if path.is_fifo() or not is_bundle(path):
+        yield path
+        return
+    with as_log_file(path) as log:
+        if log is None:
+            raise TracecapError(f"{path} holds no log.", "`tracecap summary` reads its trace.")
+        yield log
 
 
 def log_records(path: Path) -> Iterator[Record]:

@@ -11,9 +11,10 @@ from tracecap.artifacts.dvm import TablePointer, Trailer
 from tracecap.artifacts.json_tables import Candidate
 from tracecap.artifacts.sizes import BinarySizes
 from tracecap.render import units
-from tracecap.render.bar_table import Column, shortened
+from tracecap.render.bar_table import Column, fitted
 from tracecap.render.escaping import for_terminal
 from tracecap.render.json_text import to_json
+from tracecap.render.summary_lines import shortened
 
 Artifact = ModelCosts | BinarySizes | Trailer
 
@@ -32,10 +33,7 @@ def write_json(artifact: Artifact, out: TextIO) -> None:
             "members": [dataclasses.asdict(member) for member in artifact.members],
             "facts": artifact.facts(),
             "labels": artifact.labels,
-            "candidate_tables": [
-                dataclasses.asdict(table) | {"pointers": _pointers(table)}
-                for table in artifact.candidate_tables()
-            ],
+            "candidate_tables": list(map(dataclasses.asdict, artifact.candidate_tables())),
         }
     else:
         # A model's own `format` replaces this one.
@@ -62,7 +60,7 @@ def _wrapped(text: str) -> list[str]:
 
 
 def _text_column(header: str, texts: Iterable[str], width: int = 40) -> Column:
-    return Column(header, [shortened(for_terminal(text), width) for text in texts], is_text=True)
+    return Column(header, [fitted(for_terminal(text), width) for text in texts], is_text=True)
 
 
 def _table(*columns: Column) -> Iterator[str]:
@@ -149,16 +147,16 @@ def _candidate_lines(tables: Sequence[Candidate]) -> Iterator[str]:
             f"  {table.path} in {table.member}: {units.counted(table.rows, 'row')}", 200
         )
         yield f"    first row: {shortened(to_json(table.first_row, indent=None), 200)}"
-        pointers = _pointers(table)
-        yield from (f"    --layers {pointer}" for pointer in pointers[:_OPTIONS_FOR_EACH_LIST])
-        if len(pointers) > _OPTIONS_FOR_EACH_LIST:
-            yield f"    and {len(pointers) - _OPTIONS_FOR_EACH_LIST} more: --format json lists them"
+        options = _options(table)
+        yield from (f"    {option}" for option in options[:_OPTIONS_FOR_EACH_LIST])
+        if len(options) > _OPTIONS_FOR_EACH_LIST:
+            yield f"    and {len(options) - _OPTIONS_FOR_EACH_LIST} more: see --format json"
 
 
-def _pointers(table: Candidate) -> list[str]:
-    """Their escapes leave nothing that a shell would act on."""
+def _options(table: Candidate) -> list[str]:
+    """A pointer's escapes leave nothing that a shell would act on."""
     return [
-        str(TablePointer(table.member, table.path, name, weight))
+        f"--layers {TablePointer(table.member, table.path, name, weight)}"
         for name in table.name_keys
         for weight in table.weight_keys
     ]

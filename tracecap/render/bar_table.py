@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from tracecap.render.escaping import for_terminal
+from tracecap.render.summary_lines import shortened
 
 _GAP = "  "
 _BAR_CELLS = range(6, 17)
@@ -49,13 +50,10 @@ def printable(text: str, console: Console) -> str:
     return for_terminal(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
 
 
-def shortened(text: str, width: int) -> str:
-    """Layer names often differ only at their ends, so the middle goes."""
-    if cell_len(text) <= width:
-        return text
-    head = max(0, width - 3) // 3
-    tail = set_cell_size(text[::-1], max(0, width - 3 - head))[::-1]
-    return f"{set_cell_size(text, head)}...{tail}"
+def fitted(text: str, width: int) -> str:
+    """Shortened to `width` cells, of which a character takes up to two."""
+    short = shortened(text, width)
+    return short if cell_len(short) <= width else shortened(text, max(width // 2, 4))
 
 
 def bar_table(
@@ -84,7 +82,7 @@ def bar_table(
     headers = "".join(column.padded(column.header) for column in shown).rstrip()
     yield Text.assemble((title.ljust(left_width), "bold"), (headers, "dim"))
     for number, (row, name) in enumerate(zip(rows, names, strict=True)):
-        label = row.prefix + shortened(name, name_width - len(row.prefix))
+        label = row.prefix + fitted(name, max(name_width - len(row.prefix), 4))
         line = Text(set_cell_size(label, name_width))
         if bar_width > 0:
             line.append(_GAP + _bar(row, bar_width, "utf" in console.encoding), "cyan")

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from tracecap.analysis.summary import Layer, Part, Stage, Summary
+from tracecap.analysis.summary import Layer, Stage, Summary
 from tracecap.render import units
-from tracecap.render.bar_table import Column, Row, bar_table, printable, shortened
+from tracecap.render.bar_table import Column, Row, bar_table, fitted, printable
 from tracecap.render.summary_details import part_name
+from tracecap.render.summary_lines import nested
 
 TOP_LAYERS = 5
 MAX_PARTS = 10
@@ -18,14 +19,14 @@ _MAX_INDENT = 4
 def breakdown_lines(summary: Summary, console: Console) -> Iterator[Text]:
     parts = summary.breakdown if _says_something(summary) else []
     largest = sorted(parts, key=lambda part: -(part.share_pct or 0))[:MAX_PARTS]
-    nested = list(_nested([part for part in parts if part in largest]))
+    tree = list(nested([part for part in parts if part in largest]))
     inside = {part.name for part in parts if part.kind == "stage"}
     outside = [stage for stage in summary.stages if stage.name not in inside][:MAX_PARTS]
-    if not nested and not outside:
+    if not tree and not outside:
         return
     stages = {stage.name: stage for stage in summary.stages}
     rows, means, spreads = [], [], []
-    for depth, part in nested:
+    for depth, part in tree:
         indent = "  " * min(depth + 1, _MAX_INDENT)
         rows.append(Row(indent, part_name(summary, part), part.share_pct, part.timing))
         means.append(_duration(part.mean_ns, part.mean_ticks, part.timing))
@@ -75,7 +76,7 @@ def top_layer_lines(summary: Summary, console: Console) -> Iterator[Text]:
         Column("p50", times),
         Column("MACs", _cells(units.count(x.macs or None) for x in top), is_spare=True),
         Column("cyc/MAC", _cells(units.decimal(x.cycles_per_mac, 1) for x in top), is_spare=True),
-        Column("op", [shortened(printable(op, console), 18) for op in ops], True, is_spare=True),
+        Column("op", [fitted(printable(op, console), 18) for op in ops], True, is_spare=True),
         timings,
     ]
     title = _title("Top layers", f"{len(top)} of {len(layers):,}", shared_timing)
@@ -120,20 +121,3 @@ def _spread(stage: Stage | None, always_median: bool = False) -> tuple[str, str,
         _duration(stage.p95_ns, None, stage.timing),
         _duration(stage.p99_ns, None, stage.timing),
     )
-
-
-def _nested(parts: list[Part]) -> Iterator[tuple[int, Part]]:
-    """Each part with its depth, after the stage that encloses it."""
-    stages = {part.name for part in parts if part.kind == "stage"}
-    left = list(parts)
-
-    def walk(chosen: list[Part], depth: int) -> Iterator[tuple[int, Part]]:
-        for part in chosen:
-            if part in left:
-                left.remove(part)
-                yield depth, part
-                inner = [p for p in left if part.kind == "stage" and p.enclosing == part.name]
-                yield from walk(inner, depth + 1)
-
-    yield from walk([part for part in parts if part.enclosing not in stages], 0)
-    yield from walk(list(left), 0)  # stages that enclose each other

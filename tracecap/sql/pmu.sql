@@ -28,7 +28,10 @@ CREATE OR REPLACE PERFETTO VIEW tracecap_layer_pmu (
   -- Their median.
   p50 DOUBLE
 ) AS
-SELECT run, layer_index, counter, count, p50 FROM _tracecap_pmu ORDER BY run, layer_index, counter;
+SELECT run, layer_index, counter, count, p50
+FROM _tracecap_pmu
+-- With `+` SQLite sorts, and not the engine's own sort, which fails on text that is not ASCII.
+ORDER BY run, layer_index, +counter;
 
 CREATE OR REPLACE PERFETTO TABLE _tracecap_core_counts AS
 SELECT
@@ -76,7 +79,7 @@ FROM _tracecap_layer_totals AS l
 LEFT JOIN _tracecap_layer_sum AS s ON s.run = l.run
 LEFT JOIN _tracecap_core_counts AS c ON c.layer_index = l.layer_index AND +c.run = l.run
 WHERE l.cycles IS NOT NULL OR c.run IS NOT NULL
-ORDER BY l.run, l.layer_index, l.name;
+ORDER BY l.run, l.layer_index, +l.name;
 
 -- The same for the whole model, from the sums of the layers' medians: one row for each run with
 -- counts. A figure is null unless every layer has the counts for it.
