@@ -159,6 +159,7 @@ def test_a_port_without_a_descriptor_is_polled():
         assert stream.read(3600) == b"echo"
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:serial.rfc2217")
 def test_an_rfc2217_server_is_told_the_rate(server):
     listener, url = server
     far_port = serial.serial_for_url("loop://")

@@ -13,6 +13,8 @@ from tracecap.agents.hpx import issues
 from tracecap.agents.hpx.live import issues as live_issues
 from tracecap.errors import MissingPackageError, TracecapError, UsageError
 
+_FLASHED = "tracecap.hpx.flashed"
+
 
 def prepare(
     context: typer.Context,
@@ -81,7 +83,7 @@ def prepare(
     With --build or --config, any option not listed here goes to `hpx profile`, such as --engine,
     --iterations or --pmu-counters.
     """
-    from tracecap.agents.hpx.live.building import plan_build
+    from tracecap.agents.hpx.live.building import build_and_flash
     from tracecap.agents.hpx.live.planning import plan_capture
     from tracecap.agents.hpx.live.request import Request
 
@@ -101,7 +103,10 @@ def prepare(
         timeout_seconds=timeout,
     )
     if build or config:
-        return plan_build(request, build, config, context.args)
+        if _FLASHED not in context.meta:  # --repeat prepares each run, but one build serves all
+            context.meta[_FLASHED] = build_and_flash(request, build, config, context.args)
+        driver: Driver = context.meta[_FLASHED]()
+        return driver
     if context.args:
         raise _not_building(context.args[0])
     return plan_capture(request)

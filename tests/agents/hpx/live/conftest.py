@@ -20,11 +20,18 @@ def plugged(monkeypatch):
 @pytest.fixture
 def seen(monkeypatch):
     """How far the capture has got, for a board to keep in step with."""
-    seen = types.SimpleNamespace(inferences=0, opened=[], on_open=lambda: None)
+    seen = types.SimpleNamespace(inferences=0, opened=[], is_reading=False, on_open=lambda: None)
     open_port = links.open_port
 
     def open_and_tell(port, baud, **lines):
         stream = open_port(port, baud, **lines)
+        read = stream.read
+
+        def read_and_tell(timeout_seconds):
+            seen.is_reading |= timeout_seconds > 0
+            return read(timeout_seconds)
+
+        stream.read = read_and_tell
         seen.opened.append(lines)
         seen.on_open()
         return stream

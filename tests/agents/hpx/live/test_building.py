@@ -19,17 +19,17 @@ from tests.support.apollo_captures import (
     issues,
     link_firmware,
 )
-from tests.support.command import running, wait_until
+from tests.support.command import running, tracecap, wait_until
 from tests.support.programs import ROOT
+
+STANDIN = f'exec "{sys.executable}" "{ROOT}/tests/standins/hpx_program.py" "$@"'
 
 
 @pytest.fixture(autouse=True)
 def hpx(tmp_path, monkeypatch):
     """Puts a program called hpx first on PATH."""
 
-    def install(
-        script=f'exec "{sys.executable}" "{ROOT}/tests/standins/hpx_program.py" "$@"', **how
-    ):
+    def install(script=STANDIN, **how):
         program = tmp_path / "bin/hpx"
         program.write_text(f"#!/bin/sh\n{script}\n")
         program.chmod(0o755)
@@ -94,6 +94,15 @@ def test_our_options_reach_hpx_in_its_own_spelling(bench, seen):
     target = resolved()["target"]
     assert (target["transport"], target["usb_port"]) == ("usb_cdc", usb.port)
     assert (target["jlink_serial"], target["clock"]) == (str(SERIAL), {"cpu": "hp"})
+
+
+def test_repeats_share_one_build(bench, hpx):
+    hpx(f"echo >> builds; {STANDIN}")
+    bench.chip.script = apollo.run(3)
+    options = "--build", "my model.pte", "--repeat", 2, "-o", "runs", "--no-summary"
+    assert tracecap("capture", "hpx", *options).status == 0
+    assert len(list(Path("runs").glob("*.pftrace"))) == len(bench.resets()) == 2
+    assert Path("builds").read_text() == "\n"
 
 
 def test_a_failed_build_shows_hpxs_reason_and_spares_the_old_capture(bench, hpx, capfd):

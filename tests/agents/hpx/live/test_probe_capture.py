@@ -1,6 +1,7 @@
 """`--board`: real pylink over the stand-in library."""
 
 import signal
+import threading
 
 import pytest
 
@@ -142,6 +143,20 @@ def test_the_uart_of_the_right_probe_is_open_before_the_reset(bench, plugged, se
         plugged.append(UsbPort(uart.port, 0x1366, f"00{SERIAL}", "J-Link"))
         assert cycles(capture(*BOARD, "--transport", "uart").json()) == MEDIAN_CYCLES
     assert seen.opened[1] == []
+
+
+@pytest.mark.parametrize("first_piece", [0, 3])
+def test_a_uart_run_that_the_reset_cut_into_is_left_out(bench, seen, first_piece):
+    played = threading.Event()
+    seen.on_open = played.wait
+    old, new = apollo.run(3, extra_cycles=500)[first_piece:], apollo.run(3)
+    if first_piece == 0:  # with its own HPX_READY, only the next one can tell it from the new run
+        old.append(new.pop(0))
+    script = [*old, lambda: played.set() or True, lambda: seen.is_reading, *new]
+    with apollo.Uart(script, lambda: seen.opened) as uart:
+        summary = capture(*BOARD, "--port", uart.port).json()
+    assert cycles(summary) == MEDIAN_CYCLES
+    assert (summary["inference"]["count"], summary["validity"]["verdict"]) == (3, "valid")
 
 
 def test_a_cortex_m4_stays_attached_to_the_end(bench):

@@ -1,10 +1,11 @@
 """`--build`: hpx builds and flashes, and its bundle says how to read what it flashed."""
 
+import functools
 import glob
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,10 @@ _TRANSPORTS: dict[str, Transport] = {"rtt": "rtt", "swo": "swo", "uart": "uart",
 _NO_POWER = "Measure power with hpx itself, and `tracecap import` its bundle."
 
 
-def plan_build(
+def build_and_flash(
     request: Request, model: Path | None, config: Path | None, passed: Sequence[str]
-) -> HpxDriver:
+) -> Callable[[], HpxDriver]:
+    """What it returns plans a capture of the new firmware, as often as it is called."""
     _check(request, passed)
     for file in filter(None, (model, config)):
         read_head(file)
@@ -40,13 +42,13 @@ def plan_build(
             shutil.rmtree(folder, ignore_errors=True)
         raise
     try:
-        driver = _plan_from_bundle(request, folder.expanduser())
+        plan = _plan_from_bundle(request, folder.expanduser())
     except TracecapError as error:
         remedy = f"{error.remedy} hpx's own results are in {folder}."
         raise TracecapError(error.cause, remedy) from error
     if not kept:
         shutil.rmtree(folder, ignore_errors=True)
-    return driver
+    return plan
 
 
 def _check(request: Request, passed: Sequence[str]) -> None:
@@ -91,7 +93,7 @@ def _value_of(option: str, words: Sequence[str]) -> str | None:
     return values[-1] if values else None
 
 
-def _plan_from_bundle(request: Request, folder: Path) -> HpxDriver:
+def _plan_from_bundle(request: Request, folder: Path) -> Callable[[], HpxDriver]:
     bundle = read_bundle(folder)
     metadata = bundle.metadata
     target = _at(metadata, "config", "target")
@@ -126,7 +128,7 @@ def _plan_from_bundle(request: Request, folder: Path) -> HpxDriver:
     is_tflite = model is not None and read_head(model)[4:8] == b"TFL3"
     # The sizes are the bundle's own; the ELF only says where RTT's control block is.
     build = read_build(model if is_tflite else None, None, bundle)
-    return make_driver(request, _built_chip(metadata), build)
+    return functools.partial(make_driver, request, _built_chip(metadata), build)
 
 
 def _built_chip(metadata: dict[str, Any]) -> Chip:

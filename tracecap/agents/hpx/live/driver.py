@@ -103,12 +103,11 @@ class _Capture:
                 self._watchdog.restart()
             if status.missed_start and not status.started:
                 status.missed_start = False
-                if self._link.resets:
-                    self._has_missed_start = True
-                    return
-                if not self._has_missed_start:
-                    self._has_missed_start = True
+                if not self._link.resets and not self._has_missed_start:
                     self._session.progress.note("A run was already under way. Reset the board.")
+                self._has_missed_start = True
+                if self._link.attempts > 1:
+                    return
             if self._watchdog.has_expired():
                 return
 

@@ -14,6 +14,7 @@ from tracecap.errors import TracecapError, UsageError
 
 _EXIT_USAGE, _EXIT_INVALID, _EXIT_INTERRUPTED = 2, 3, 130
 _STDERR = 2
+_ERASE_LINE = b"\r\x1b[K"
 _GRACE_SECONDS = 5
 
 
@@ -33,7 +34,9 @@ def run_profile(arguments: Sequence[str]) -> None:
     """hpx draws its own progress and errors on stderr."""
     command = [find_hpx(), "profile", *arguments]
     is_verbose = any(word.startswith(("-v", "--verbose")) for word in arguments)
-    if not is_verbose and not os.isatty(_STDERR):
+    if os.isatty(_STDERR):
+        os.write(_STDERR, _ERASE_LINE)  # of our own progress bar
+    elif not is_verbose:
         command.insert(2, "-v")  # or it would say nothing for minutes
     # Its results panel is about another execution, and stdout is for ours.
     panel = _STDERR if is_verbose else subprocess.DEVNULL

@@ -132,7 +132,26 @@ class Uart(_ThroughProbe):
     def open(self, held: ExitStack, patience: Patience) -> ByteStream:
         held.callback(self._stream.close)
         self._restart(held, patience)
-        return self._stream
+        return _SinceReset(self._stream)
+
+
+class _SinceReset:
+    """A UART without what the firmware's last run was still printing while the reset began."""
+
+    def __init__(self, stream: ByteStream) -> None:
+        self._stream = stream
+        waiting = b"".join(iter(lambda: stream.read(0), b""))
+        self._first = waiting[max(waiting.rfind(b"HPX_READY"), 0) :]
+
+    def read(self, timeout_seconds: float) -> bytes:
+        first, self._first = self._first, b""
+        return first or self._stream.read(timeout_seconds)
+
+    def write(self, data: bytes) -> None:
+        self._stream.write(data)
+
+    def close(self) -> None:
+        self._stream.close()
 
 
 class Usb(_ThroughProbe):
