@@ -124,3 +124,9 @@ def test_the_arena_can_shrink_only_to_what_was_needed(log, stated, samples, expe
         counter(log, name, *values)
     memory = log.trace().summary().memory
     assert [memory[field] for field in ARENA] == expected
+
+
+def test_counters_whose_names_are_not_ascii_are_sorted(log):
+    names = sorted(f"PMU_{'卷' * 100}{n}" for n in range(40))
+    layers_only(log, 0, ("conv", 10, dict.fromkeys(reversed(names), 1)))
+    assert list(log.trace().summary().layers[0].pmu) == names

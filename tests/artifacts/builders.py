@@ -31,7 +31,9 @@ def _tables(builder, offsets):
     return builder.EndVector()
 
 
-def tflite_model(*operators, code_fields=("BuiltinCode", "DeprecatedBuiltinCode")):
+def tflite_model(
+    *operators, code_fields=("BuiltinCode", "DeprecatedBuiltinCode"), input_signature=()
+):
     """Each operator is (op, input shapes, output shape[, (options table, its fields)]).
 
     An input of None is absent. An op that TFLite does not know is a custom one.
@@ -62,8 +64,13 @@ def tflite_model(*operators, code_fields=("BuiltinCode", "DeprecatedBuiltinCode"
             fields["BuiltinOptionsType"] = getattr(tflite.BuiltinOptions, kind)
             fields["BuiltinOptions"] = _table(builder, kind, **values)
         tables.append(_table(builder, "Operator", **fields))
+    tensors.append(_table(builder, "Tensor", ShapeSignature=_ints(builder, input_signature)))
     graph = _table(
-        builder, "SubGraph", Tensors=_tables(builder, tensors), Operators=_tables(builder, tables)
+        builder,
+        "SubGraph",
+        Inputs=_ints(builder, [len(tensors) - 1]),
+        Tensors=_tables(builder, tensors),
+        Operators=_tables(builder, tables),
     )
     lists = {"OperatorCodes": codes, "Subgraphs": [graph], "Buffers": [weights]}
     model = _table(builder, "Model", **{name: _tables(builder, x) for name, x in lists.items()})

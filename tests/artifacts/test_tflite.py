@@ -96,9 +96,13 @@ def test_the_keyword_spotting_model_gives_its_published_figures():
         ("SOFTMAX", 0, 60, 0),
     ]
     assert (model.size_bytes, model.sha256[:16]) == (53_744, "935c513a5f4dbfe6")
-    assert model.notes == [
-        "An input has a dynamic size, and is counted at the size stored with it."
-    ]
+    assert model.notes == []
+
+
+@pytest.mark.parametrize(("signature", "noted"), [((-1, 8, 8, 3), False), ((1, -1, -1, 3), True)])
+def test_a_dynamic_size_other_than_the_batch_is_noted(signature, noted):
+    model = read(tflite_model(CONV, input_signature=signature))
+    assert any("dynamic size" in note for note in model.notes) == noted
 
 
 def test_every_builtin_operator_costs_what_hpx_says(monkeypatch):

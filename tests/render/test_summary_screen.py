@@ -54,7 +54,7 @@ def test_a_run_timed_by_its_layers_leads_with_cycles_and_has_no_breakdown(log):
         "           1 inference, measured durations, placed starts",
         "Cycles     1,000,000 in layers, 996,000 clean (-0.4%), 0.80 per MAC",
         "",
-        "Top layers (2 of 2, placed)           share   cycles     p50       MACs  cyc/MAC",
+        "Top layers (2 of 2, placed)           share   cycles    time       MACs  cyc/MAC",
         "  1 DEPTHWISE_CONV_2D  ██████████▍    80.0%  800,000  800 ms  1,250,000      0.6",
         "  0 POOL               ██▌            20.0%  200,000  200 ms          -        -",
         "",
@@ -125,7 +125,7 @@ def test_estimated_layers_are_relative_guidance(log):
     for frame in range(2):
         estimated_layers(log, frame, 10_000 * frame, [1, 1, 1, 1, 1, 15])
     lines = words(screen(log.trace().summary()))
-    assert "layers 80.0% ~4.00 us estimated" in lines
+    assert not any(line.startswith("layers") for line in lines)
     first = lines.index("Top layers (5 of 6, estimated) share p50") + 1
     assert lines[first : first + 2] == ["5 node5 75.0% ~3.00 us", "0 node0 5.0% ~200 ns"]
     assert "Layers estimated, not measured: take them as relative guidance" in lines
@@ -140,9 +140,16 @@ def test_measured_time_has_no_label_and_a_stage_outside_frames_has_no_share(log)
         "unattributed 25.0% 250 ns",
         "load no frame 500 ns",
         "",
-        "Top layers (1 of 1) share p50 op",
+        "Top layers (1 of 1) share time op",
         "0 conv1 100.0% 750 ns Conv",
     ]
+
+
+def test_the_capturing_hosts_memory_is_not_passed_off_as_the_devices(log):
+    facts(log, memory__arena_size_bytes=1000, memory__arena_used_bytes=4)
+    counter(log, "host.rss", 3 << 20)
+    lines = words(screen(log.trace().summary()))
+    assert "Memory arena 4 of 1,000 B (<1%), host peak 3.00 MiB" in lines
 
 
 def test_an_empty_run_says_so_and_draws_no_table(log):

@@ -33,6 +33,7 @@ class Memory(Result):
     arena_used_bytes: int | None
     arena_size_bytes: int | None
     peak_bytes: int | None
+    peak_of: str | None
     arena_needed_bytes: int | None
     arena_needed_pct: float | None
     arena_spare_bytes: int | None

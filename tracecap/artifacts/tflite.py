@@ -141,7 +141,8 @@ class _Graph:
         for number in range(self._length(self._graph.InputsLength(), MAX_LAYERS)):
             tensor = self._tensor(self._graph.Inputs(number))
             rank = self._length(tensor.ShapeSignatureLength(), MAX_RANK)
-            if -1 in map(tensor.ShapeSignature, range(rank)):
+            # A dynamic batch is usual, and is stored as the 1 that a device runs.
+            if -1 in map(tensor.ShapeSignature, range(1, rank)):
                 return True
         return False
 

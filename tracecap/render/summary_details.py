@@ -73,18 +73,18 @@ def _overhead(profiler: ProfilerOverhead) -> str:
 
 def _memory(memory: Memory) -> str:
     needed, share = memory.arena_needed_bytes, memory.arena_needed_pct
+    peak = "host peak {}" if memory.peak_of == "host" else "peak {}", units.size(memory.peak_bytes)
     if needed is None or share is None:
         return _known(
-            ("peak {}", units.size(memory.peak_bytes)),
+            peak,
             ("arena used {}", units.size(memory.arena_used_bytes)),
             ("arena size {}", units.size(memory.arena_size_bytes)),
         )
-    is_peak = needed == memory.peak_bytes
     whole_percent = "<1%" if share <= 0.5 else f"{share:.0f}%"
     use = f"{needed:,} of {memory.arena_size_bytes:,} B ({whole_percent})"
-    if is_peak:
+    if needed == memory.peak_bytes:
         return f"arena peak {use}"
-    return _known(("arena {}", use), ("peak {}", units.size(memory.peak_bytes)))
+    return _known(("arena {}", use), peak)
 
 
 def _arena_advice(memory: Memory) -> str:

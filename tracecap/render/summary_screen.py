@@ -111,6 +111,3 @@ def _verdict(summary: Summary, console: Console) -> Iterator[Line]:
         yield f"  {printable(issue.severity, console)}", text
     if len(issues) > MAX_ISSUES:
         yield "", Text(f"and {len(issues) - MAX_ISSUES} more: --format json lists them all", "dim")
-
-
-_labelled = labelled

@@ -17,7 +17,12 @@ _MAX_INDENT = 4
 
 
 def breakdown_lines(summary: Summary, console: Console) -> Iterator[Text]:
-    parts = summary.breakdown if _says_something(summary) else []
+    # Estimated layers fill their stage by construction, so their row would only repeat it.
+    parts = [
+        part
+        for part in (summary.breakdown if _says_something(summary) else [])
+        if not (part.kind == "layers" and part.timing == "estimated" and part.enclosing)
+    ]
     largest = sorted(parts, key=lambda part: -(part.share_pct or 0))[:MAX_PARTS]
     tree = list(nested([part for part in parts if part in largest]))
     inside = {part.name for part in parts if part.kind == "stage"}
@@ -73,7 +78,7 @@ def top_layer_lines(summary: Summary, console: Console) -> Iterator[Text]:
     columns = [
         Column("share", [units.percent(row.share_pct) for row in rows]),
         Column("cycles", _cells(units.count(x.cycles) for x in top)),
-        Column("p50", times),
+        Column("time" if summary.inference.count < 2 else "p50", times),
         Column("MACs", _cells(units.count(x.macs or None) for x in top), is_spare=True),
         Column("cyc/MAC", _cells(units.decimal(x.cycles_per_mac, 1) for x in top), is_spare=True),
         Column("op", [fitted(printable(op, console), 18) for op in ops], True, is_spare=True),

@@ -39,6 +39,8 @@ CREATE OR REPLACE PERFETTO VIEW tracecap_totals (
   -- The fact `memory.peak_bytes`, or else the highest sample of the counter `memory peak` or,
   -- failing that, `host.rss`.
   memory_peak_bytes LONG,
+  -- Whose memory that is: `device`, or `host` for the process that ran the capture.
+  memory_peak_of STRING,
   -- The most of the arena that was needed: the higher of the fact `memory.arena_used_bytes` and
   -- the device's peak. Samples of `arena used` can miss that moment, so they do not count.
   memory_arena_needed_bytes LONG,
@@ -122,7 +124,8 @@ known AS MATERIALIZED (
     coalesce(f.model_macs, l.macs) AS macs,
     coalesce(
       f.memory_peak_bytes, (SELECT bytes FROM highest WHERE run = r.run AND name = 'memory peak')
-    ) AS device_peak
+    ) AS device_peak,
+    (SELECT bytes FROM highest WHERE run = r.run AND name = 'host.rss') AS host_peak
   FROM _tracecap_record AS r
   LEFT JOIN stated AS f ON f.run = r.run
   LEFT JOIN _tracecap_layer_sum AS l ON l.run = r.run
@@ -156,9 +159,9 @@ SELECT
     f.memory_arena_used_bytes, (SELECT bytes FROM highest WHERE run = k.run AND name = 'arena used')
   ) AS memory_arena_used_bytes,
   f.memory_arena_size_bytes,
-  coalesce(
-    k.device_peak, (SELECT bytes FROM highest WHERE run = k.run AND name = 'host.rss')
-  ) AS memory_peak_bytes,
+  coalesce(k.device_peak, k.host_peak) AS memory_peak_bytes,
+  CASE WHEN k.device_peak IS NOT NULL THEN 'device' WHEN k.host_peak IS NOT NULL THEN 'host' END
+    AS memory_peak_of,
   a.needed AS memory_arena_needed_bytes,
   100.0 * a.needed / a.size AS memory_arena_needed_pct,
   max(0, a.size - a.needed) AS memory_arena_spare_bytes,
