@@ -1,5 +1,6 @@
 """Small logs, written by hand and read back through the real trace processor."""
 
+import copy
 import itertools
 
 from tracecap import open_trace
@@ -51,7 +52,7 @@ class LogBuilder(Sink):
 
     def write(self, closed=True):
         self.end_chunk()
-        ending = [self._encoder.empty(closing=True)] if closed else []
+        ending = [copy.copy(self._encoder).empty(closing=True)] if closed else []
         self.path.write_bytes(b"".join(self.chunks + ending))
         return self.path
 

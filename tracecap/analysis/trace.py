@@ -57,4 +57,4 @@ def _explained(error: QueryError) -> QueryError:
     where = lines[markers[-1] - 1 : markers[-1] + 1] if markers else []
     reason = " ".join(lines[markers[-1] + 1 :]) if markers else lines[-1]
     remedy = "`tracecap sql --list` shows the views and their columns."
-    return QueryError(f"SQL error: {reason.rstrip('.')}.", "\n".join([remedy, *where]))
+    return QueryError(f"The SQL failed: {reason.rstrip('.')}.", "\n".join([remedy, *where]))

@@ -21,6 +21,7 @@ def doctor(
     else:
         width = max(len(check.subject) for check in checks)
         for check in checks:
-            print(for_terminal(f"{check.status:<8} {check.subject:<{width}}  {check.detail}"))
+            lead = for_terminal(f"{check.status:<8} {check.subject:<{width}}  ")
+            print(lead + f"\n{' ' * len(lead)}".join(map(for_terminal, check.detail.split("\n"))))
     if any(check.status == "broken" for check in checks):
         raise typer.Exit(1)

@@ -67,6 +67,7 @@ class TerminalProgress(Progress):
 
     def step(self, label: str, total: float | None = None) -> None:
         self._label, self._total = for_terminal(label), total
+        self._drawn = time.monotonic()
         if self._bar:
             for task in self._bar.task_ids:
                 self._bar.remove_task(task)
@@ -74,12 +75,15 @@ class TerminalProgress(Progress):
 
     def update(self, done: float, detail: str = "") -> None:
         now = time.monotonic()
-        due = now - self._drawn >= (_REDRAW_SECONDS if self._bar else _PLAIN_LINE_SECONDS)
         if self._bar:
+            due = now - self._drawn >= _REDRAW_SECONDS
             self._bar.update(self._bar.task_ids[0], completed=done, detail=detail, refresh=due)
-        elif due and (done or detail):
-            share = f" {100 * done / self._total:.0f}%" if self._total else ""
-            say(f"{self._label}{share}  {detail}".rstrip())
+        else:
+            # Live figures are worth a line early on. Anything else only if it is really slow.
+            due = now - self._drawn >= _PLAIN_LINE_SECONDS * (1 if detail else 5)
+            if due:
+                share = f" {100 * done / self._total:.0f}%" if self._total else ""
+                say(f"{self._label}{share}  {detail}".rstrip())
         if due:
             self._drawn = now
 

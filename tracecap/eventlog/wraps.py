@@ -46,7 +46,8 @@ class WrapCounter:
         steps = (np.diff(ends, prepend=previous) + period // 2) % period - period // 2
         ends = previous + np.cumsum(steps)
         if clock not in self._last:
-            ends -= int((ends - lengths).min()) // period * period  # start in wrap 0
+            # Count from wrap 1: a span that is logged later may have begun before these.
+            ends -= (int((ends - lengths).min()) // period - 1) * period
         self._last[clock] = int(ends[-1])
         extended: Ints = ends - lengths
         return extended

@@ -34,8 +34,7 @@ SELECT
   a.arg_set_id IN (SELECT arg_set_id FROM args WHERE key = 'debug.enclosing') AS is_enclosed,
   a.arg_set_id NOT IN (SELECT arg_set_id FROM _tracecap_marks WHERE left_out) AS sound
 FROM args AS a
-WHERE a.key = 'debug.frame'
-  AND a.arg_set_id NOT IN (SELECT arg_set_id FROM args WHERE key = 'debug.index');
+WHERE a.key = 'debug.frame';
 
 CREATE OR REPLACE PERFETTO TABLE _tracecap_inference AS
 SELECT

@@ -138,13 +138,19 @@ SELECT
 FROM total AS t
 CROSS JOIN tracecap_layer AS l ON l.id = t.example;
 
+-- The fact `layers.untimed` says that some layers have no slice, so no sum over slices is whole.
 CREATE OR REPLACE PERFETTO TABLE _tracecap_layer_sum AS
+WITH whole AS (
+  SELECT run, iif(extract_arg(fact_args, 'debug.facts.layers.untimed') > 0, NULL, 1) AS known
+  FROM _tracecap_record
+)
 SELECT
   run,
   sum(total) AS total,
-  iif(count(cycles) = count(*), sum(cycles), NULL) AS cycles,
-  iif(count(macs) > 0, sum(macs), NULL) AS macs
+  iif(count(cycles) = count(*), sum(cycles), NULL) * known AS cycles,
+  sum(macs) * known AS macs
 FROM _tracecap_layer_totals
+JOIN whole USING (run)
 WHERE NOT sublayer
 GROUP BY run;
 
@@ -292,5 +298,6 @@ FROM bearer AS b
 CROSS JOIN args AS a ON a.arg_set_id = b.arg_set_id
 WHERE +a.value_type IN ('int', 'real')
   AND +a.key NOT IN (
-    'debug.index', 'debug.frame', 'debug.sublayer', 'debug.samples', 'debug.macs', 'debug.counted'
+    'debug.index', 'debug.frame', 'debug.sublayer', 'debug.samples', 'debug.counted',
+    'debug.macs', 'debug.ops', 'debug.parameters'
   );

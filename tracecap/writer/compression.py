@@ -1,9 +1,10 @@
 """Builds and compresses packets on other threads, and writes them in their order."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent import futures
 from itertools import pairwise
 from typing import BinaryIO
 
@@ -35,12 +36,18 @@ def _compressed(build: Callable[[], Packets]) -> bytes:
 class CompressedOutput:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "tracecap-compress")
-        self._in_flight: deque[Future[bytes]] = deque()
+        self._in_flight: deque[futures.Future[bytes]] = deque()
+        self._pool = None
+        # A Recorder that nobody closed converts as Python exits, when no thread may start.
+        if threading.main_thread().is_alive():
+            self._pool = futures.ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "tracecap-pack")
 
     def write(self, build: Callable[[], Packets]) -> None:
-        self._in_flight.append(self._pool.submit(_compressed, build))
-        self._write_down_to(_MAX_IN_FLIGHT)
+        if self._pool:
+            self._in_flight.append(self._pool.submit(_compressed, build))
+            self._write_down_to(_MAX_IN_FLIGHT)
+        else:
+            self._file.write(_compressed(build))
 
     def write_messages(self, packets: list[pb.TracePacket]) -> None:
         if packets:
@@ -52,7 +59,8 @@ class CompressedOutput:
         self._write_down_to(0)
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
 
     def _write_down_to(self, left: int) -> None:
         while self._in_flight and (len(self._in_flight) > left or self._in_flight[0].done()):

@@ -20,10 +20,11 @@ class Tracks:
         self._run_track = 0
 
     def open_group(self, name: str) -> None:
-        ordering = pb.TrackDescriptor.EXPLICIT
-        self._unsent.append(
-            pb.TrackDescriptor(uuid=self._group, name=name, child_ordering=ordering)
-        )
+        group = pb.TrackDescriptor(uuid=self._group, name=name)
+        group.child_ordering = pb.TrackDescriptor.EXPLICIT
+        # Two runs of one model have the same name, and would otherwise become one.
+        group.sibling_merge_behavior = pb.TrackDescriptor.SIBLING_MERGE_BEHAVIOR_NONE
+        self._unsent.append(group)
 
     def run_track(self) -> int:
         """The track of the opening and closing records."""

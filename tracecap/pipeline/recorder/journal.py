@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tracecap.agents.ara240.phases import PhaseLog
 from tracecap.eventlog.columns import Arguments, Events
 from tracecap.eventlog.vocabulary import HOST_CLOCK, NPU_TRACKS, EventType, Flag, Kind, Row, Track
 from tracecap.eventlog.writer import LogWriter
@@ -41,6 +42,7 @@ class Journal:
         self.clock = log.clock(HOST_CLOCK)
         # Declared first, so that no track that a span can inherit is number 0.
         self.frames_track = log.track(Track("frames", Row.INFERENCE))
+        self.ara240 = PhaseLog(log)
         self.rows = bytearray()
         self.limit = BUFFER_BYTES
         self.arguments: dict[int, dict[str, object]] = {}  # by span id
@@ -99,6 +101,7 @@ class Journal:
     def hand_over(self) -> None:
         """Give the log the spans that have ended, and those that it does not know to be open."""
         size = len(self.rows)
+        self.ara240.flush()  # so that a frame's phases reach the log before the frame
         ended = self.rows[:size]
         del self.rows[:size]
         if ended:

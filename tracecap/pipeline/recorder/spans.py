@@ -140,6 +140,8 @@ class Span:
         journal = self._journal
         if journal.open.pop(self._id, None) is None:
             return
+        if self._name == "preprocess" and self._frame is not None:
+            self._frame._prepared = end
         if error is not None:
             self._failed(error, end)
         if self._arguments:
@@ -175,13 +177,14 @@ def layer_key(name: str, op: str | None, macs: int | None, index: int | None) ->
 class Frame(Span):
     """One inference. Its handle may travel through queues, threads and tasks."""
 
-    __slots__ = ("_layer_counts",)
+    __slots__ = ("_layer_counts", "_prepared")
 
     def __init__(
         self, journal: Journal, name: str, _frame: object, arguments: dict[str, object]
     ) -> None:
         super().__init__(journal, name, None, arguments)
         self._id = self._parent_id = self._own_track = 0
+        self._prepared = 0  # when its preprocess ended: no transfer began before that
         self._layer_counts: dict[LayerKey, int] = {}
 
     @property
@@ -204,6 +207,15 @@ class Frame(Span):
     ) -> Span:
         """A layer of this frame. See `Recorder.layer`."""
         return Layer(self._journal, layer_key(name, op, macs, index), self, arguments)
+
+    def add_ara240_stats(self, stats: object) -> None:
+        """Add an Ara240's `InferenceStats` as `npu.h2d`, `npu.compute` and `npu.d2h`."""
+        journal, now = self._journal, perf_counter_ns()
+        if journal.stopped:
+            return
+        if self._id not in journal.open:
+            raise ValueError("add_ara240_stats() must be called before the frame ends")
+        journal.ara240.add(stats, self._id, self._number, self._start, self._prepared, now)
 
     def end(self) -> None:
         """The result is ready. Only the first `end` or `drop` counts."""

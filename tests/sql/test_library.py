@@ -1,0 +1,38 @@
+import subprocess
+import sys
+
+from tests.support.command import tracecap
+from tests.support.programs import ROOT
+from tracecap.engine.loading import load_trace
+from tracecap.sql import library
+
+CONTRACT = ("run", "inference", "stage", "layer", "counter", "issue")
+
+
+def test_the_printed_sql_runs_twice_in_a_bare_engine_and_every_column_is_documented(log):
+    log.frame(0, 0, 10)
+    engine = load_trace(log.trace().path)
+    for _ in range(2):
+        engine.query(tracecap("sql").out)
+    public = [view for view in library.definitions().values() if view.is_public]
+    assert {f"tracecap_{name}" for name in CONTRACT} <= {view.name for view in public}
+    for view in public:
+        columns = engine.query(f"SELECT * FROM {view.name}").columns
+        assert view.doc
+        assert columns[0] == "run"
+        assert columns == [column.name for column in view.columns if column.doc]
+
+
+def test_one_view_is_printed_with_just_what_it_needs(log):
+    log.frame(0, 0, 10)
+    sql = tracecap("sql", "inference").out
+    assert "tracecap_stage" not in sql
+    engine = load_trace(log.trace().path)
+    assert engine.query(sql + "SELECT dur FROM tracecap_inference").rows == [[10]]
+    assert "no view called nope" in tracecap("sql", "nope").error(2)
+
+
+def test_generated_files_are_up_to_date():
+    check = [sys.executable, ROOT / "scripts" / "generate", "--check"]
+    done = subprocess.run(check, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
