@@ -20,7 +20,7 @@ from tests.support.apollo_captures import (
     link_firmware,
 )
 from tests.support.command import running, tracecap, wait_until
-from tests.support.programs import ROOT
+from tests.support.programs import ROOT, shared_data
 
 STANDIN = f'exec "{sys.executable}" "{ROOT}/tests/standins/hpx_program.py" "$@"'
 
@@ -94,6 +94,16 @@ def test_our_options_reach_hpx_in_its_own_spelling(bench, seen):
     target = resolved()["target"]
     assert (target["transport"], target["usb_port"]) == ("usb_cdc", usb.port)
     assert (target["jlink_serial"], target["clock"]) == (str(SERIAL), {"cpu": "hp"})
+
+
+def test_a_real_bundle_and_its_model_give_hpxs_panel(bench, hpx):
+    bundle, wire = shared_data("hpx/2026-09-rt-gcc"), shared_data("hpx/constructed-kws.log")
+    hpx(f'eval "folder=\\${{$#}}"; cp "{bundle}"/* "$folder"')
+    bench.serials, bench.chip.script = [0], [wire.read_bytes()]  # that bundle's probe
+    summary = capture("--build", shared_data("hpx/kws_model.tflite")).json()
+    assert summary["validity"]["verdict"] == "valid"
+    assert (summary["inference"]["count"], summary["cycles"]["total"]) == (3, 2_060_239)
+    assert (summary["model"]["macs"], summary["binary"]["total"]) == (2_656_768, 885_056)
 
 
 def test_repeats_share_one_build(bench, hpx):

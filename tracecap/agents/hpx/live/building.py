@@ -8,10 +8,10 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from tracecap.agents.hpx.build import read_build
 from tracecap.agents.hpx.bundle import read_bundle
+from tracecap.agents.hpx.bundle_files import dig
 from tracecap.agents.hpx.live.boards import CHIPS, Chip
 from tracecap.agents.hpx.live.driver import HpxDriver
 from tracecap.agents.hpx.live.hpx_program import run_profile
@@ -96,86 +96,76 @@ def _value_of(option: str, words: Sequence[str]) -> str | None:
 def _plan_from_bundle(request: Request, folder: Path) -> Callable[[], HpxDriver]:
     bundle = read_bundle(folder)
     metadata = bundle.metadata
-    target = _at(metadata, "config", "target")
-    power = _at(metadata, "config", "power")
-    if _at(power, "enabled") and _at(power, "firmware") != "shared":
+    power, target = dig(metadata, "config.power", dict), dig(metadata, "config.target", dict)
+    if dig(power, "enabled", bool) and dig(power, "firmware", str) != "shared":
         raise TracecapError(
             "The configuration turns on power capture, so hpx left silent firmware on the board.",
             f"Set power.enabled to false. {_NO_POWER}",
         )
-    transport = _TRANSPORTS.get(str(_at(target, "transport") or "rtt"))
-    if transport is None:
+    built_for = dig(target, "transport", str) or "rtt"
+    if built_for not in _TRANSPORTS:
         raise TracecapError(
-            f"tracecap cannot read hpx's transport {_at(target, 'transport')}.",
-            "Build with --transport rtt.",
+            f"tracecap cannot read hpx's transport {built_for}.", "Build with --transport rtt."
         )
-    model = _built_model(metadata)
-    serial = str(_at(target, "jlink_serial"))
-    usb_port = _at(target, "usb_port") if transport == "usb" else None
-    heartbeat = _at(target, "heartbeat")
-    timeout = _at(heartbeat, "host_timeout_s") if _at(heartbeat, "enabled") else None
+    model = Path(dig(metadata, "config.model.path", str) or "").expanduser()
+    has_model = _has_hash(model, bundle.model_sha256)
+    serial = dig(target, "jlink_serial", str) or ""
+    usb_port = dig(target, "usb_port", str) if built_for == "usb_cdc" else None
+    has_heartbeats = dig(target, "heartbeat.enabled", bool)
+    timeout = dig(target, "heartbeat.host_timeout_s", int) if has_heartbeats else None
     request = replace(
         request,
-        board=_at(metadata, "platform", "board"),
-        transport=transport,
+        board=dig(metadata, "platform.board", str),
+        transport=_TRANSPORTS[built_for],
         port=request.port or usb_port,
-        jlink_serial=int(serial) if serial.isdecimal() else None,
+        jlink_serial=int(serial) if serial.isdecimal() else request.jlink_serial,
         cpu_clock=None,
-        model=model,
+        model=model if has_model else None,
         elf=_built_elf(metadata),
         timeout_seconds=request.timeout_seconds or timeout,
     )
-    is_tflite = model is not None and read_head(model)[4:8] == b"TFL3"
+    is_tflite = has_model and read_head(model)[4:8] == b"TFL3"
     # The sizes are the bundle's own; the ELF only says where RTT's control block is.
     build = read_build(model if is_tflite else None, None, bundle)
     return functools.partial(make_driver, request, _built_chip(metadata), build)
 
 
-def _built_chip(metadata: dict[str, Any]) -> Chip:
+def _built_chip(metadata: object) -> Chip:
     """A chip of hpx.yml's own is read like the one that it is based on."""
-    name = _at(metadata, "platform", "soc")
-    custom = dict(_at(metadata, "config", "target", "custom_socs") or {})
+    name = dig(metadata, "platform.soc", str)
+    custom = dict(dig(metadata, "config.target.custom_socs", dict) or {})
     base, device = name, None
     while base in custom:
         definition = custom.pop(base)
-        base, device = _at(definition, "based_on"), device or _at(definition, "jlink_device")
+        base = dig(definition, "based_on", str)
+        device = device or dig(definition, "jlink_device", str)
     if base not in CHIPS:
         raise TracecapError(
             f"tracecap does not know the chip {name}.",
             "The firmware is flashed: capture it with the nearest --board and --jlink-device.",
         )
     chip = CHIPS[base]
-    mhz = _at(metadata, "platform", "cpu_clock_mhz") or chip.low_power_mhz
+    mhz = dig(metadata, "platform.cpu_clock_mhz", int) or chip.low_power_mhz
     return replace(chip, jlink_device=device or chip.jlink_device, low_power_mhz=mhz)
 
 
-def _built_model(metadata: dict[str, Any]) -> Path | None:
-    path = Path(_at(metadata, "config", "model", "path") or "").expanduser()
-    return path if _has_hash(path, _at(metadata, "model", "sha256")) else None
-
-
-def _built_elf(metadata: dict[str, Any]) -> Path | None:
+def _built_elf(metadata: object) -> Path | None:
     """hpx keeps several builds and does not say where this one is, but it gives its hash."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "helia-profiler")
     cache = Path(os.environ.get("HPX_CACHE_DIR") or cache).expanduser()
-    given = _at(metadata, "config", "work_dir")
-    fingerprint = glob.escape(_at(metadata, "dependencies", "workspace", "fingerprint") or "")
-    for work in [Path(given)] if given else cache.glob("workspaces/*"):
-        for image in _at(metadata, "build_images") or []:
-            if _at(image, "role") != "profile" or not _at(image, "binary_name"):
-                continue
-            app = f"dependency-workspaces/{fingerprint or '*'}/profiler_app"
-            for path in work.glob(f"{app}/build/**/{glob.escape(image['binary_name'])}"):
-                if _has_hash(path, _at(image, "sha256")):
+    given = dig(metadata, "config.work_dir", str)
+    fingerprint = glob.escape(dig(metadata, "dependencies.workspace.fingerprint", str) or "")
+    builds = f"dependency-workspaces/{fingerprint or '*'}/profiler_app/build"
+    for image in dig(metadata, "build_images", list) or []:
+        name = dig(image, "binary_name", str)
+        if not name or dig(image, "role", str) != "profile":
+            continue
+        for work in [Path(given)] if given else cache.glob("workspaces/*"):
+            for path in work.glob(f"{builds}/**/{glob.escape(name)}"):
+                if _has_hash(path, dig(image, "sha256", str)):
                     return path
     return None
 
 
-def _has_hash(path: Path, sha256: object) -> bool:
+def _has_hash(path: Path, sha256: str | None) -> bool:
     return path.is_file() and sha256_of(path) == sha256
-
-
-def _at(tree: object, *keys: str) -> Any:
-    for key in keys:
-        tree = tree.get(key) if isinstance(tree, dict) else None
-    return tree
