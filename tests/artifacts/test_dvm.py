@@ -141,6 +141,14 @@ def test_the_table_that_the_user_points_at_is_read_in_order():
     assert read(dvm_model(MEMBERS)).layer_table(*POINTER) == [("conv", 30), ("pool", 1.5)]
 
 
+def test_weights_in_quotes_are_numbers_and_a_table_with_a_gap_is_still_offered():
+    rows = [{"n": "a", "w": "12", "gappy": None}, {"n": "b", "w": "1.5e1", "gappy": 1}]
+    trailer = read(dvm_model({"t.json": rows}))
+    (table,) = trailer.candidate_tables()
+    assert (table.name_keys, table.weight_keys) == (["n"], ["w", "gappy"])
+    assert trailer.layer_table("t.json", ".", "n", "w") == [("a", 12), ("b", 15)]
+
+
 def test_a_table_inside_a_list_is_reached_by_position():
     trailer = read(dvm_model({"t.json": {"graphs": [{"rows": [{"n": "a", "w": 2}]}]}}))
     assert [table.path for table in trailer.candidate_tables()] == ["graphs.0.rows"]
@@ -165,7 +173,7 @@ def test_a_wrong_pointer_says_which_part_is_wrong(change, message):
         read(dvm_model(MEMBERS)).layer_table(*TablePointer(*POINTER)._replace(**change))
 
 
-@pytest.mark.parametrize("weight", ["-1", "NaN", "1e999", '"3"', "null", "0"])
+@pytest.mark.parametrize("weight", ["-1", "NaN", "1e999", '"1,5"', "null", "0"])
 def test_weights_must_be_numbers_and_not_all_zero(weight):
     trailer = read(dvm_model({"t.json": f'[{{"n": "a", "w": 0}}, {{"n": "b", "w": {weight}}}]'}))
     with pytest.raises(TracecapError, match="Every 'w'" if weight == "0" else "Row 2"):

@@ -1,6 +1,6 @@
 """Finds and reads lists of named, weighted rows in JSON whose layout is not known."""
 
-import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -13,6 +13,7 @@ ROOT_PATH = "."
 MAX_CANDIDATES = 50
 _MAX_DEPTH = 16
 _MAX_KEYS = 50
+_DECIMAL = re.compile(r"[0-9]{1,30}(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,3})?")
 
 
 class WeightedLayer(NamedTuple):
@@ -22,14 +23,14 @@ class WeightedLayer(NamedTuple):
 
 @dataclass(frozen=True)
 class Candidate:
-    """A list whose every row has text under `name_keys` and numbers under `weight_keys`."""
+    """A list with text under `name_keys`, and mostly numbers under `weight_keys`."""
 
     member: str
     path: str
     rows: int
     name_keys: Sequence[str]
     weight_keys: Sequence[str]
-    first_row: Mapping[str, str | float]
+    first_row: Mapping[str, Any]
 
 
 def follow(value: Any, path: str) -> Any:
@@ -55,8 +56,12 @@ def find_candidates(documents: Mapping[str, Any]) -> list[Candidate]:
         for keys, rows in _lists_of_objects(document, ()):
             first = dict(islice(_leaves(rows[0], ""), _MAX_KEYS))
             names = [k for k in first if all(isinstance(follow(row, k), str) for row in rows)]
-            weights = [k for k in first if all(_is_weight(follow(row, k)) for row in rows)]
-            if names and weights:
+            # A table with gaps is still offered: reading it then names the row at fault.
+            weights = [
+                k for k in first if 2 * sum(_is_weight(follow(row, k)) for row in rows) >= len(rows)
+            ]
+            names = [key for key in names if key not in weights] or names
+            if names and weights and len({*names, *weights}) > 1:
                 shown = {key: first[key] for key in (*names, *weights)}
                 path = ".".join(keys) or ROOT_PATH
                 found.append(Candidate(member, path, len(rows), names, weights, shown))
@@ -95,7 +100,10 @@ def weighted_layers(rows: Any, name_key: str, weight_key: str, where: str) -> li
 
 
 def _is_weight(value: Any) -> bool:
-    return type(value) in (int, float) and 0 <= value < 2**63 and math.isfinite(value)
+    # Some JSON writers, such as protobuf's, put 64-bit numbers in quotes.
+    if isinstance(value, str) and _DECIMAL.fullmatch(value):
+        value = float(value)
+    return type(value) in (int, float) and 0 <= value < 2**63
 
 
 def _lists_of_objects(
