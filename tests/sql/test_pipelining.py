@@ -42,10 +42,7 @@ def test_one_frame_at_a_time_makes_the_whole_gap_host_overhead(log):
     add_frame(log, 2, 60, 70, host=(1, 1))
     assert pipelining_lines(pipeline_of(log)) == [
         ("Bottleneck", "npu.compute allows 250 FPS; reached 40.0% with 1.0 in flight"),
-        ("Pipeline", "npu.h2d      20.0% busy  p50 2.00 ms  p95 2.00 ms  p99 2.00 ms"),
-        ("", "npu.compute  40.0% busy  p50 4.00 ms  p95 4.00 ms  p99 4.00 ms"),
-        ("", "npu.d2h      10.0% busy  p50 1.00 ms  p95 1.00 ms  p99 1.00 ms"),
-        ("", "host         30.0% busy  mean 3.00 ms"),
+        ("Busy", "npu.h2d 20.0%, npu.compute 40.0%, npu.d2h 10.0%, host 30.0%"),
         ("Roundtrip", "mean 8.00 ms = phases 7.00 ms + gap 1.00 ms"),
         ("", "gap = queueing 0 ns + host overhead 1.00 ms"),
     ]

@@ -9,9 +9,6 @@ from tracecap.analysis.results import Result, RunViews, build
 class Resource(Result):
     name: str
     mean_ns: float | None
-    p50_ns: float | None
-    p95_ns: float | None
-    p99_ns: float | None
     busy_pct: float | None
     allowed_fps: float | None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tracecap.analysis.pipelining import Pipeline, Resource
+from tracecap.analysis.pipelining import Pipeline
 from tracecap.render import units
 
 
@@ -12,7 +12,7 @@ def pipelining_lines(pipeline: Pipeline | None) -> list[tuple[str, str]]:
         return []
     sections = {
         "Bottleneck": [_bottleneck(pipeline)],
-        "Pipeline": list(map(_resource, pipeline.resources)),
+        "Busy": [", ".join(f"{r.name} {units.percent(r.busy_pct)}" for r in pipeline.resources)],
         "Roundtrip": list(_roundtrip(pipeline)),
     }
     return [
@@ -34,14 +34,6 @@ def _bottleneck(pipeline: Pipeline) -> str:
         return text
     reached = units.percent(pipeline.reached_pct)
     return f"{text}; reached {reached} with {pipeline.in_flight:.1f} in flight"
-
-
-def _resource(resource: Resource) -> str:
-    times = {"p50": resource.p50_ns, "p95": resource.p95_ns, "p99": resource.p99_ns}
-    if resource.p50_ns is None:
-        times = {"mean": resource.mean_ns}
-    known = [f"{name} {units.duration(ns)}" for name, ns in times.items() if ns is not None]
-    return "  ".join([f"{resource.name:<11} {units.percent(resource.busy_pct):>6} busy", *known])
 
 
 def _roundtrip(pipeline: Pipeline) -> Iterator[str]:

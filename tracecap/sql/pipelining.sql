@@ -175,13 +175,7 @@ CREATE OR REPLACE PERFETTO VIEW tracecap_pipeline_resource (
   -- Its mean time for one frame. The host's is `preprocess` and `postprocess` as if on one
   -- thread, plus the gap where frames ran one at a time.
   mean_ns DOUBLE,
-  -- The median; null for the host.
-  p50_ns DOUBLE,
-  -- The 95th percentile; null for the host.
-  p95_ns DOUBLE,
-  -- The 99th percentile; null for the host.
-  p99_ns DOUBLE,
-  -- Its share of wall time.
+  -- That as a share of the wall time for one frame.
   busy_pct DOUBLE,
   -- The frame rate if it never had to wait.
   allowed_fps DOUBLE
@@ -195,15 +189,11 @@ SELECT
   r.run,
   r.name,
   r.mean * u.ns AS mean_ns,
-  s.p50_ns,
-  s.p95_ns,
-  s.p99_ns,
-  coalesce(s.busy_pct, 100 * r.mean / p.wall_per_frame) AS busy_pct,
+  100 * r.mean / p.wall_per_frame AS busy_pct,
   1e9 / (r.mean * u.ns) AS allowed_fps
 FROM resource AS r
 JOIN _tracecap_pipeline AS p ON p.run = r.run
 JOIN _tracecap_unit AS u ON u.run = r.run
-LEFT JOIN tracecap_stage_stats AS s ON s.run = r.run AND s.name = r.name AND r.name != 'host'
 ORDER BY r.run, r.name = 'host', r.name != 'npu.h2d', r.name;
 
 -- The bottleneck and the split of the gap: one row for each run that has a phase.

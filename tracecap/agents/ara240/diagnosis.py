@@ -47,7 +47,7 @@ def socket_problem(path: str) -> TracecapError | None:
     try:
         os.stat(path)
     except PermissionError:
-        return _refused(next(p for p in Path(path).absolute().parents if os.path.exists(p)))
+        return _refused(next((p for p in Path(path).parents if os.path.exists(p)), Path.cwd()))
     except OSError:
         return daemon_down(f"there is no socket at {path}", path)
     return None if os.access(path, os.W_OK, effective_ids=True) else _refused(Path(path))

@@ -41,7 +41,7 @@ class Ara240Driver:
         self._log_facts(log)
         for code, message in self._notes():
             log.issue(code, message)
-            if code not in (issues.NO_LAYERS, issues.LAYERS_ESTIMATED):  # these are for the summary
+            if code is not issues.NO_LAYERS:  # that one can wait for the summary
                 session.progress.note(message)
         frames = FrameLog(log, len(device.slots), self._table.layers if self._table else ())
         monitor = Monitor(log, device)
@@ -91,10 +91,8 @@ class Ara240Driver:
         if self._table is None:
             yield issues.NO_LAYERS, f"Compute is shown as a whole. {self._how_to_get_layers()}"
             return
-        shares = f"Layers are shares of compute, estimated from {self._table.source}"
-        yield issues.LAYERS_ESTIMATED, f"{shares}: relative guidance, not measurements."
         for message in self._table.costs.notes if self._table.costs else ():
-            yield issues.LAYERS_ESTIMATED, message
+            yield issues.LAYER_WEIGHTS, message
 
     def _how_to_get_layers(self) -> str:
         text = (

@@ -53,6 +53,7 @@ class FrameLog:
         frames = _MAX_WAITING_EVENTS // (_EVENTS_WITHOUT_LAYERS + len(layers))
         self._limit = frames * _FRAME.itemsize
         log.before_each_flush(self._flush)
+        self._name_the_rest("queueing + overhead" if slots > 1 else "host overhead")
 
     def finished(
         self, flight: Flight, stats: Any, awaited: int, returned: int, ended: int, behind: int
@@ -90,6 +91,8 @@ class FrameLog:
         rows = take_rows(self._waiting, _FRAME)
         device = rows["device"]
         compute_ids = device["parent"] + 1
+        if not device["seconds"].all():
+            self._name_the_rest("untimed phase + gap")
         spans = Events.join(
             [
                 self._layers(device, compute_ids),
@@ -102,6 +105,9 @@ class FrameLog:
         # Frame by frame, so that damage to the log touches few frames.
         self._log.events(spans.take(np.argsort(spans.frame, kind="stable")))
         self._log.events(self._in_flight(rows))
+
+    def _name_the_rest(self, meaning: str) -> None:
+        self._log.fact("unattributed.meaning", meaning, shareable=True)
 
     def _spans(self, device: Readings, start: Ints, end: Ints, **more: ArrayLike) -> Events:
         where = {"frame": device["frame"], "start": start, "length": end - start}

@@ -50,11 +50,11 @@ NO_LAYERS = IssueCode(
     "No layer table was given, so compute is shown as a whole.",
     "Give one with --layers.",
 )
-LAYERS_ESTIMATED = IssueCode(
-    "ara240.layers_estimated",
+LAYER_WEIGHTS = IssueCode(
+    "ara240.layer_weights",
     "note",
-    "Layers are fixed shares of the measured compute: relative guidance, not measurements.",
-    "Use them to rank a model's layers, and npu.compute to compare runs.",
+    "Counting the MACs of --layers left something out, or assumed something.",
+    "Export the model with fixed shapes, or give a CSV of your own weights.",
 )
 INPUT_ADAPTED = IssueCode(
     "ara240.input_adapted",
@@ -78,7 +78,7 @@ ALL = (
     DEPTH_REDUCED,
     TIMING_ONLY,
     NO_LAYERS,
-    LAYERS_ESTIMATED,
+    LAYER_WEIGHTS,
     INPUT_ADAPTED,
     STATISTICS_UNAVAILABLE,
 )
