@@ -2,17 +2,18 @@ import hashlib
 import json
 import os
 import random
+import shutil
 import zipfile
 from pathlib import Path
 
 import pytest
 
 from tests.support.command import tracecap
-from tests.support.logs import LogBuilder
 from tracecap import open_trace
 from tracecap.cli.pack import parse_size
 from tracecap.errors import TracecapError
 from tracecap.eventlog.vocabulary import Kind
+from tracecap.eventlog.writer import LogWriter
 from tracecap.pipeline import bundle
 from tracecap.pipeline.convert import convert
 from tracecap.pipeline.opening import as_log_file, as_trace_file
@@ -38,6 +39,12 @@ def packed(source, *options, output="bug.zip"):
     done = tracecap("pack", source, "-o", output, *options)
     assert done.status == 0, done.err
     return members(output)
+
+
+def bundled(trace):
+    """Quicker than `packed`: the trace and a manifest."""
+    bundle.write_bundle(Path("bug.zip"), [Path(shutil.copy(trace, "run.pftrace"))], {})
+    return members("bug.zip")
 
 
 def rezipped(files, method=zipfile.ZIP_DEFLATED):
@@ -76,12 +83,9 @@ def test_commands_take_the_zip(trace):
     assert tracecap("diff", "bug.zip", trace, "--format", "json").json()["total"]["delta"] == 0
 
 
-def test_the_log_of_another_run_is_not_packed(trace, log, tmp_path):
-    other = LogBuilder(tmp_path)
-    other._encoder._run_id = "another-run"
-    other.chunks = []
-    other.write()
-    assert other.path == log.path
+def test_the_log_of_another_run_is_not_packed(trace, log):
+    log.path.unlink()
+    LogWriter(log.path).close()
     done = tracecap("pack", trace)
     assert "no .tclog of the same run" in done.err
     assert "run.tclog" not in members("bug.zip")
@@ -134,7 +138,7 @@ def test_what_is_no_trace_is_named_as_given():
 def test_names_in_a_received_zip_never_become_paths(trace, tmp_path, monkeypatch):
     scratch = tmp_path / "a" / "b"
     scratch.mkdir(parents=True)
-    files = packed(trace)
+    files = bundled(trace)
     monkeypatch.setattr("tempfile.tempdir", str(scratch))
     escapes = dict.fromkeys(["../escaped", "../../escaped", str(tmp_path / "escaped")], b"x")
     manifest = json.loads(files["manifest.json"])
@@ -167,13 +171,12 @@ def with_manifest(files, /, **changes):
 )
 def test_a_bad_bundle_gets_one_message(trace, monkeypatch, change, cause):
     monkeypatch.setattr(bundle, "MAX_UNPACKED_BYTES", 1 << 20)
-    bundle.write_bundle(Path("bug.zip"), [trace.rename("run.pftrace")], {})
-    assert cause in tracecap("summary", rezipped(change(members("bug.zip")))).error()
+    assert cause in tracecap("summary", rezipped(change(bundled(trace)))).error()
 
 
 def test_a_method_that_unpacks_without_bound_is_refused(trace):
     with pytest.raises(TracecapError, match="compressed in a way"):
-        open_trace(rezipped(packed(trace), zipfile.ZIP_BZIP2))
+        open_trace(rezipped(bundled(trace), zipfile.ZIP_BZIP2))
 
 
 def test_any_damaged_byte_gives_the_same_trace_or_an_error():

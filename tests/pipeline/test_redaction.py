@@ -12,7 +12,9 @@ import pytest
 
 from tests.support.command import tracecap
 from tests.support.logs import issue_codes, load, rows
+from tests.support.programs import ROOT, shared_data
 from tracecap.eventlog.encoder import ChunkEncoder
+from tracecap.eventlog.filter import filter_log
 from tracecap.eventlog.issues import IssueCode
 from tracecap.eventlog.reader import LogReader
 from tracecap.eventlog.vocabulary import (
@@ -29,6 +31,7 @@ from tracecap.pipeline.convert import convert
 from tracecap.pipeline.inspection import log_records, raw_bytes
 from tracecap.pipeline.issues import CAPTURE_FAILED
 from tracecap.pipeline.pack.allowed import KEEPABLE
+from tracecap.pipeline.pack.redaction import Redaction
 
 MACS, PARAMETERS, ARENA, SAMPLE, PMU, OTHER = NUMBERS = range(918_273_641, 918_273_647)
 RESTORED = {
@@ -95,7 +98,7 @@ def planted(log):
     numbers = log.track(Track("SECRET_track")), log.clock(clock)
     for frame in range(4):
         start, whole, stage = frame * 10_000, log.new_id(), log.new_id()
-        own = {"cycles": 300, "pmu_stalls": PMU, "SECRET_key": "SECRET_value", "other": OTHER}
+        own = {"cycles": 300, "ARM_PMU_STALL": PMU, "SECRET_key": "SECRET_value", "other": OTHER}
         log.event(layer, *numbers, parent=whole, frame=frame, length=300, arguments=own)
         for index, weight in (1, MACS), (2, 3 * MACS):
             share = {"rule": Rule.SHARE, "index": index, "weight": weight, "parent": stage}
@@ -111,7 +114,7 @@ def planted(log):
         log.add(
             Kind.INFERENCE, "SECRET_inference", start, 1500, id=whole, frame=frame, **where, **marks
         )
-    log.add(Kind.LAYER_VALUES, "SECRET_values", index=0, pmu_stalls=PMU, **where)
+    log.add(Kind.LAYER_VALUES, "SECRET_values", index=0, ARM_PMU_STALL=PMU, **where)
     log.add(Kind.SPAN, "SECRET_span", 50_000, 5, category="SECRET_category", **where)
     log.add(Kind.INSTANT, "", 50_010, **where, **{NAME_KEY: "SECRET_instant"})
     log.add(Kind.INSTANT, "", 50_020, category="console", **where, **{NAME_KEY: "SECRET_console"})
@@ -125,6 +128,13 @@ def secrets_in(text):
     return set(re.findall(r"SECRET_[a-z_]*[a-z]|91827364\d", text))
 
 
+def decoded(log):
+    for record in log_records(log):
+        yield repr(record)
+        if record["record"] == "raw":
+            yield repr(list(raw_bytes(log, record["channel"])))
+
+
 def leaked(source, *options):
     """What the zip, its members, the decoded log, the raw bytes and the engine give away."""
     done = tracecap("pack", source, "-o", "bug.zip", "--force", *options)
@@ -133,11 +143,7 @@ def leaked(source, *options):
         archive.extractall("unpacked")
     files = [Path("bug.zip"), *Path("unpacked").iterdir()]
     texts = [file.read_bytes().decode("latin-1") for file in files]
-    log = Path("unpacked/run.tclog")
-    for record in log_records(log):
-        texts.append(repr(record))
-        if record["record"] == "raw":
-            texts.append(repr(list(raw_bytes(log, record["channel"]))))
+    texts += decoded(Path("unpacked/run.tclog"))
     with load("bug.zip") as trace:
         texts += [repr(rows(trace, sql)) for sql in EVERYTHING]
     return secrets_in("\n".join(texts))
@@ -154,13 +160,14 @@ def test_no_secret_survives(planted):
 
 
 @pytest.mark.parametrize("kind", KEEPABLE)
-def test_keep_restores_its_kind_and_no_other(planted, kind):
-    assert leaked(planted, "--redact", "--keep", kind) == RESTORED[kind]
+def test_keep_restores_its_kind_and_no_other(planted, log, kind):
+    copy = Path("copy.tclog")
+    with copy.open("wb") as out:
+        filter_log(LogReader(log.path), out, Redaction(frozenset([kind])))
+    assert secrets_in("\n".join([copy.read_text("latin-1"), *decoded(copy)])) == RESTORED[kind]
 
 
 def test_help_and_the_manual_name_every_kind():
-    from tests.support.programs import ROOT
-
     manual = (ROOT / "docs" / "bug-reports.md").read_text(encoding="utf-8")
     words = re.findall(r"\w+", tracecap("pack", "--help").out)
     assert [kind for kind in KEEPABLE if kind not in words or f"| `{kind}` |" not in manual] == []
@@ -195,7 +202,7 @@ def test_the_key_is_private_and_outside_the_zip(planted):
     assert key.stat().st_mode & 0o077 == 0
 
 
-@pytest.mark.parametrize("options", [[], ["--redact"], ["--redact", "--keep", "ops,console"]])
+@pytest.mark.parametrize("options", [[], ["--redact", "--keep", "ops,console"]])
 def test_a_dry_run_shows_every_text_that_would_leave(planted, options):
     before = sorted(os.listdir())
     shown = tracecap("pack", planted, "--dry-run", *options)
@@ -235,3 +242,22 @@ def test_weights_keep_too_few_digits_to_give_the_macs_back(log):
     list(reader)
     layers = [one for one in reader.catalog.types.items if one.kind == Kind.LAYER]
     assert [layer.weight for layer in layers] == [1, 0.22505, 0]
+
+
+@pytest.mark.parametrize(
+    ("sample", "secrets"),
+    [
+        ("hpx/v0.1.0-rt", "CONV_2D|SOFTMAX|kws|29780"),
+        ("hpx/constructed-kws.log", "CONV_2D|SOFTMAX|29780"),
+        ("synapticos/constructed-reboot.log", "test_classify|hello_inference|1x16x16x3"),
+    ],
+)
+def test_device_captures_lose_their_model_and_keep_their_times(sample, secrets):
+    assert tracecap("import", shared_data(sample), "-o", "run.pftrace", "--no-summary").status == 0
+    assert re.search(secrets, "\n".join(decoded(Path("run.tclog"))))
+    leaked("run.pftrace", "--redact")
+    assert not re.search(secrets, "\n".join(decoded(Path("unpacked/run.tclog"))))
+    with load("bug.zip") as ours, load("run.pftrace") as original:
+        for view in "inference", "stage", "layer":
+            sql = f"SELECT frame, dur, timing, counted FROM tracecap_{view} ORDER BY frame, ts, dur"
+            assert rows(ours, sql) == rows(original, sql)

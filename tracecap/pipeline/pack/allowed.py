@@ -17,18 +17,25 @@ from tracecap.eventlog.vocabulary import GAP, HOST_CLOCK, NPU_TRACKS, SETUP, Fac
 CONSOLE = "console"
 # Names that tracecap itself gives to slices, tracks, categories and clocks.
 OWN_NAMES = frozenset(
-    {"", "inference", "warm-up", "preprocess", "postprocess", "uninstrumented", *NPU_TRACKS}
-    | {"frames", "layers", "issues", "gaps", SETUP, GAP, CONSOLE, HOST_CLOCK.name, "onnxruntime"}
+    {"", "inference", "warm-up", "preprocess", "postprocess", "pipeline", "uninstrumented", "log"}
+    | {"frames", "stages", "layers", "layer counts", "other inferences", "issues", "gaps"}
+    | {SETUP, GAP, CONSOLE, "monitor", "read device statistics", "load model", *NPU_TRACKS}
+    | {HOST_CLOCK.name, "onnxruntime", "cpu", "uptime"}
+    | {f"slot {number} roundtrip" for number in range(64)}
 )
-OWN_RATE_SOURCES = frozenset({"", HOST_CLOCK.rate_source, "its profile format", "--clock-hz"})
-_NUMBER_ARGUMENTS = frozenset({"warmup", "cycles", "samples"})
+OWN_RATE_SOURCES = frozenset(
+    {"", HOST_CLOCK.rate_source, "its profile format", "--clock-hz"}
+    | {"the core clock that the firmware was built for", "the firmware reports microseconds"}
+)
+_NUMBER_ARGUMENTS = frozenset({"warmup", "counted", "cycles", "samples"})
 # The metrics depend on these, so a value that is not listed is replaced and not dropped.
 _WORD_ARGUMENTS = {
-    "excluded": {"dropped", "failed", "interrupted", "partial", "loss"},
+    "excluded": {"dropped", "failed", "interrupted", "partial", "loss", "discarded", "other job"},
     "parts": {"lost"},
     "severity": {"error", "warning", "note"},
 }
-_NEVER_SHAREABLE = ("model.*", "label.*")
+# Whatever their source says: sizes in memory follow from the model's shapes and weights.
+_NEVER_SHAREABLE = ("model.*", "label.*", "memory.*", "binary.*")
 REDACTED_TEXT = "redacted"
 
 
@@ -36,29 +43,28 @@ REDACTED_TEXT = "redacted"
 class Keepable:
     """One kind that `--keep` restores, with patterns for the keys of its facts and arguments."""
 
-    what: str
     facts: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()
 
 
+# Those without patterns are not facts or arguments; `Redaction` looks for them by name.
 KEEPABLE = {
-    "layers": Keepable("layer names"),
-    "names": Keepable("the names of stages, tracks, clocks, instants and other slices"),
-    "ops": Keepable("operator types", arguments=("op",)),
-    "shapes": Keepable("tensor shapes", ("model.inputs", "model.outputs"), ("inputs", "outputs")),
-    "macs": Keepable("MAC counts", ("model.macs", "model.ops"), ("macs",)),
+    "layers": Keepable(),
+    "names": Keepable(),
+    "ops": Keepable(arguments=("op",)),
+    "shapes": Keepable(("model.inputs", "model.outputs"), ("inputs", "outputs")),
+    "macs": Keepable(("model.macs", "model.ops"), ("macs", "ops")),
     "model": Keepable(
-        "the model's name, hash and size",
-        ("model.name", "model.sha256", "model.size_bytes", "model.parameters"),
+        ("model.name", "model.sha256", "model.size_bytes", "model.parameters"), ("parameters",)
     ),
-    "labels": Keepable("--label pairs", ("label.*",)),
-    "device": Keepable("the device's name", ("device.name",)),
-    "memory": Keepable("arena and binary sizes", ("memory.*", "binary.*")),
-    "counters": Keepable("counter tracks, with their names"),
-    "pmu": Keepable("PMU counts", arguments=("pmu_*",)),
-    "issues": Keepable("the issues' own messages", arguments=("message", "remedy", "drop_reason")),
-    "console": Keepable("console text"),
-    "raw": Keepable("the raw device bytes, which can hold all of the above"),
+    "labels": Keepable(("label.*",)),
+    "device": Keepable(("device.name",)),
+    "memory": Keepable(("memory.*", "binary.*")),
+    "counters": Keepable(),
+    "pmu": Keepable(arguments=("*PMU_*",)),
+    "issues": Keepable(arguments=("message", "remedy", "drop_reason")),
+    CONSOLE: Keepable(),
+    "raw": Keepable(),
 }
 
 

@@ -66,7 +66,7 @@ def _change_cells(row: Change | LayerChange, scale: float) -> dict[str, Cell]:
 def _figures(
     texts: Sequence[str], values: Sequence[float | None], timing: str | None, unit: str = ""
 ) -> dict[str, Cell]:
-    headers = (f"{side}{unit}" for side in (f"Base {what}", "New", "Delta"))
+    headers = (f"{side}{unit}" for side in ("Base", "New", "Delta"))
     cells = (Cell(text, value, timing) for text, value in zip(texts, values, strict=True))
     return dict(zip(headers, cells, strict=True))
 

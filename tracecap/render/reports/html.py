@@ -19,6 +19,7 @@ from tracecap.version import __version__
 MAX_EMBEDDED_BYTES = 8_000_000  # for all of a report's traces together
 MAX_ROWS = 5_000
 _SERIES_COLOURS = 6
+_SCROLL_FROM_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ def to_html(
         timings=page.timings(),
         attachments=attachments,
         max_rows=MAX_ROWS,
+        scroll_from_rows=_SCROLL_FROM_ROWS,
         style=Markup(_resource("report.css")),
         script=Markup(script),
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),

@@ -107,7 +107,7 @@ def _breakdown(summary: Summary) -> Sheet:
         }
         for depth, part in summary_lines.nested(summary.breakdown)
     ]
-    return Sheet.of("Where the time goes", rows)
+    return Sheet.of("Where the time goes", rows if len(rows) > 1 else [])
 
 
 def _layers(summary: Summary) -> list[Sheet]:
@@ -118,13 +118,14 @@ def _layers(summary: Summary) -> list[Sheet]:
     def share(layer: Layer) -> float | None:
         return layer.cycles_share_pct if by_cycles else layer.share_pct
 
+    any_op_adds = any(layer.op != layer.name.partition(":")[0] for layer in layers)
     largest = max((share(layer) or 0 for layer in layers), default=0)
 
     def row(layer: Layer) -> dict[str, Cell]:
         return {
             "#": Cell(str(layer.index), layer.index),
             "Layer": Cell(layer.name, depth=layer.sublayer),
-            "Op": Cell(layer.op or units.UNKNOWN),
+            "Op": Cell((layer.op or units.UNKNOWN) if any_op_adds else ""),
             **_share(share(layer), layer.timing, largest),
             "p50": time_cell(layer.p50_ns, layer.p50_ticks, layer.timing),
             "p95": time_cell(layer.p95_ns, None, layer.timing),
@@ -199,6 +200,8 @@ def _counters(summary: Summary) -> Sheet:
 
 def _side_by_side(table: SideBySide) -> list[Sheet]:
     def cells(row: Row) -> list[Cell]:
+        if (row.section, row.label) == ("Run", "verdict"):
+            return [Cell(row.label), *(Cell(verdict, tone=verdict) for verdict in row.cells)]
         figures = enumerate(zip(row.cells, row.values, row.timings, strict=True))
         return [Cell(row.label)] + [
             Cell(text, value, timing, "best" if column in row.best else "")
@@ -210,4 +213,4 @@ def _side_by_side(table: SideBySide) -> list[Sheet]:
         rows = list(map(cells, group))
         headers, is_long = ["", *table.columns], len(rows) > 2 * TOP_LAYERS
         sheets.append(Sheet(section, headers, rows, is_long, sortable=section == "Layers"))
-    return sheets
+    return sorted(sheets, key=lambda sheet: sheet.title == "Run")  # the figures come first
