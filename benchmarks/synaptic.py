@@ -25,7 +25,7 @@ def _bare_loop(port):
         for command in CYCLE * RUNS:
             device.write(command)
             seen = b""
-            while b"\n" not in seen or not seen.endswith(b"$ \x1b[m"):
+            while command + b"\n" not in seen or not seen.endswith(b"$ \x1b[m"):
                 seen += device.read(device.in_waiting or 1)
 
 

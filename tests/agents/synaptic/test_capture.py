@@ -6,6 +6,7 @@ import random
 import signal
 import termios
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -112,6 +113,20 @@ def test_a_half_typed_command_is_discarded():
     board.receive(b"syn prof dis")
     assert runs(captured(board, "--iterations", 2)) == all_of(board)
     assert board.commands[0] == "syn version"
+
+
+def test_a_shell_that_answers_the_greeting_late():
+    board, delays = Board(), [0.8]
+
+    def late(data):
+        if b"SynapticOS v" in data and delays:
+            time.sleep(delays.pop())
+        return bytes(data)
+
+    assert capture(board, "--iterations", 3, garble=late).status == 0
+    trace = load("run.pftrace")
+    assert (runs(trace), warnings(trace)) == (all_of(board), {})
+    assert board.commands[:2] == ["syn version"] * 2
 
 
 def test_the_stand_ins_ring_loses_what_is_sent_ahead():
