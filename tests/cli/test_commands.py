@@ -37,7 +37,7 @@ def test_the_demo_leaves_two_traces_and_the_variant_does_more_work_in_conv2():
         assert summary["inference"]["count"] == 200
         macs.append({layer["name"]: layer["macs"] for layer in summary["layers"]})
     assert macs[0]["conv2"] == 24 * 24 * 3 * 3 * 16 * 32
-    assert macs[1] == macs[0] | {"conv2": 24 * 24 * 5 * 5 * 16 * 32}
+    assert macs[1] == macs[0] | {"conv2": 24 * 24 * 7 * 7 * 16 * 32}
     assert "already exists" in tracecap("demo", "-o", "tracecap-demo").error()
 
 

@@ -13,6 +13,7 @@ from tests.support.programs import ROOT
 from tracecap import TracecapError, open_trace
 from tracecap.engine import module_cache, wasm_host
 from tracecap.engine.base import Table
+from tracecap.eventlog.vocabulary import Kind
 
 FOREVER = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
 
@@ -27,9 +28,19 @@ def test_cells_keep_their_types_across_many_batches(trace):
     assert trace.query("SELECT -1 AS i, 0.5 AS f, 'é' AS s, x'00ff' AS b, NULL AS n") == [
         {"i": -1, "f": 0.5, "s": "é", "b": b"\0\xff", "n": None}
     ]
-    many = "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 120000) SELECT i FROM n"
+    many = "WITH n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 120000) SELECT i FROM n"
     assert trace.table(many).rows == [[i] for i in range(120_000)]
     assert trace.table(f"SELECT length('{'x' * 5_000_000}') AS n").rows == [[5_000_000]]
+
+
+def test_names_that_are_not_ascii_sort_and_group_correctly(log):
+    names = [f"{start}{number}" for number in range(40) for start in ("é", "卷" * 500, "z")]
+    for at, name in enumerate(names * 2):
+        log.add(Kind.STAGE, name, at, 1)
+    grouped = (
+        "SELECT name, count(*) FROM slice WHERE category = 'stage' GROUP BY name ORDER BY name"
+    )
+    assert log.trace().table(grouped).rows == [[name, 2] for name in sorted(names)]
 
 
 def test_repeated_column_names_lose_no_cell():
@@ -58,7 +69,7 @@ def test_ctrl_c_stops_a_runaway_query_and_other_traces_go_on(trace):
 def compilations(monkeypatch, tmp_path):
     """Starts the engine as a new process would. Compiling is counted, and made quick."""
     tiny = wasmtime.Module(module_cache.runtime(), '(module (func (export "f")))')
-    monkeypatch.setattr(wasmtime.Module, "from_file", lambda *_: tiny)
+    monkeypatch.setattr(module_cache, "_compile", lambda: tiny)
     monkeypatch.setenv("TRACECAP_CACHE_DIR", str(tmp_path / "cache"))
 
     def start():

@@ -45,6 +45,8 @@ def test_the_documented_example():
     assert (first[:2], second[:2]) == ((0, "preprocess"), (1, "postprocess"))
     assert before < first[2] <= first[2] + first[3] - 2_000_000 < after
     assert rows(trace, "SELECT frame, layer_index, name FROM tracecap_layer") == [(0, 0, "conv1")]
+    marks = "SELECT name FROM slice WHERE category = 'instant'"
+    assert rows(trace, marks) == [("dropped: queue full",)]
     assert rows(trace, "SELECT name, value FROM tracecap_counter") == [("queue depth", 3)]
     summary = trace.summary()
     assert (summary.validity.verdict, summary.deadline.drops) == ("valid", 1)
@@ -66,8 +68,9 @@ def test_threads_never_mix_their_frames_and_a_full_buffer_loses_nothing(monkeypa
     with Recorder("run.pftrace") as recorder, ThreadPoolExecutor(6) as pool:
         list(pool.map(work, range(6)))
     trace = load("run.pftrace")
-    matched = """SELECT l.name, count(*) FROM tracecap_layer l JOIN tracecap_inference i USING (frame)
-        WHERE l.name = 'l' || extract_arg(i.arg_set_id, 'debug.worker') AND l.stage = 's' GROUP BY 1"""
+    matched = """WITH l AS MATERIALIZED (SELECT * FROM tracecap_layer WHERE stage = 's')
+        SELECT l.name, count(*) FROM l JOIN tracecap_inference i USING (frame)
+        WHERE l.name = 'l' || extract_arg(i.arg_set_id, 'debug.worker') GROUP BY 1"""
     assert rows(trace, matched) == [(f"l{worker}", 500) for worker in range(6)]
     assert set(issue_codes(trace)) == {"log.stalled"}
 
@@ -155,7 +158,7 @@ def test_user_arguments_cannot_overwrite_what_the_trace_says():
 
 
 def test_npu_stages_go_on_tracks_of_their_own_name():
-    with Recorder("run.pftrace") as recorder, recorder.inference():  # noqa: SIM117
+    with Recorder("run.pftrace") as recorder, recorder.inference():
         with recorder.stage("npu.compute"), recorder.layer("conv"):
             pass
     trace = load("run.pftrace")
@@ -191,6 +194,18 @@ def test_ctrl_c_is_no_fault_of_the_run():
         *[("interrupted",)] * 2,
     ]
     assert trace.summary().validity.verdict == "valid"
+
+
+def test_a_stage_may_be_used_again_but_not_twice_at_once():
+    with Recorder("run.pftrace") as recorder:
+        stage = recorder.stage("s")
+        for _ in range(2):
+            with recorder.inference() as frame, stage:
+                with pytest.raises(RuntimeError, match="already running"), stage:
+                    pass
+        with pytest.raises(RuntimeError, match="already run"), frame:
+            pass
+    assert rows(load("run.pftrace"), "SELECT frame FROM tracecap_stage") == [(0,), (1,)]
 
 
 def test_only_the_first_ending_of_a_frame_counts():

@@ -21,7 +21,8 @@ def test_a_flow_follows_each_frame_across_tracks(log):
     log.frame(2, 100, 30, (Kind.STAGE, "nested", 100, 5))
     flows = """SELECT extract_arg(a.arg_set_id, 'debug.frame'), a.name,
           extract_arg(b.arg_set_id, 'debug.frame'), b.name
-        FROM flow JOIN slice a ON a.id = slice_out JOIN slice b ON b.id = slice_in ORDER BY 1, a.id"""
+        FROM flow JOIN slice a ON a.id = slice_out JOIN slice b ON b.id = slice_in
+        ORDER BY 1, a.id"""
     assert rows(log.trace(), flows) == [
         (0, "inference", 0, "a"),
         (0, "a", 0, "b"),

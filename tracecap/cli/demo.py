@@ -30,6 +30,6 @@ def demo(
     say(
         f"\nWrote {baseline} and {variant}, in which conv2 is heavier.\n"
         f"  Timeline:  tracecap open {quoted(baseline)}   (--offline needs no network)\n"
-        f"  Variant:   tracecap summary {quoted(variant)}\n"
+        f"  Compare:   tracecap diff {quoted(baseline)} {quoted(variant)}\n"
         f'  SQL:       tracecap query {quoted(baseline)} --sql "{sql}"'
     )

@@ -13,7 +13,7 @@ import deflate
 import platformdirs
 import wasmtime
 
-from tracecap.engine.bundle import wasm_path
+from tracecap.engine.bundle import FIXES, engine_wasm, wasm_path
 from tracecap.errors import TracecapError
 from tracecap.files import whole_file
 
@@ -21,7 +21,7 @@ from tracecap.files import whole_file
 def cache_path() -> Path:
     folder = os.environ.get("TRACECAP_CACHE_DIR") or platformdirs.user_cache_dir("tracecap")
     parts = (wasm_path().parent.name, importlib.metadata.version("wasmtime"), platform.machine())
-    key = hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
+    key = hashlib.sha256(" ".join((*parts, FIXES)).encode()).hexdigest()[:16]
     return Path(folder) / f"engine-{key}.bin"
 
 
@@ -42,10 +42,14 @@ def compiled_module(on_compile: Callable[[], object]) -> wasmtime.Module:
         module = _read(path)
         if module is None:
             on_compile()
-            module = wasmtime.Module.from_file(runtime(), wasm_path())
+            module = _compile()
             _write(path, module)
         _compiled.append(module)
     return _compiled[0]
+
+
+def _compile() -> wasmtime.Module:
+    return wasmtime.Module(runtime(), engine_wasm())
 
 
 def _checksum(code: bytes | bytearray) -> bytes:

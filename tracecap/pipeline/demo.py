@@ -13,7 +13,7 @@ from tracecap.pipeline.recorder.recorder import Recorder
 from tracecap.progress import SILENT, Progress
 
 FRAMES, WARMUP = 200, 10
-_CONV2_KERNELS = {"baseline": 3, "variant": 5}
+_CONV2_KERNELS = {"baseline": 3, "variant": 7}
 
 
 def run_demo(folder: Path | None, force: bool = False, progress: Progress = SILENT) -> list[Path]:

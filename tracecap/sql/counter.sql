@@ -61,4 +61,4 @@ SELECT
 FROM _tracecap_counter_totals AS c
 JOIN _tracecap_track AS t ON t.id = c.track_id
 JOIN counter_track AS k ON k.id = c.track_id
-ORDER BY t.run, t.name;
+ORDER BY t.run, +t.name;

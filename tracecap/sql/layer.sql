@@ -210,7 +210,7 @@ FROM _tracecap_layer_totals AS l
 JOIN _tracecap_unit AS u ON u.run = l.run
 JOIN _tracecap_timing AS t ON t.doubt = l.doubt
 LEFT JOIN _tracecap_layer_sum AS s ON s.run = l.run
-ORDER BY l.run, l.layer_index, l.name;
+ORDER BY l.run, l.layer_index, +l.name;
 
 -- Totals by operator type, costliest first. Sublayers are part of the layer that holds them.
 CREATE OR REPLACE PERFETTO VIEW tracecap_operator_stats (
@@ -242,7 +242,7 @@ WITH by_op AS (
     iif(count(cycles) = count(*), sum(cycles), NULL) AS cycles
   FROM _tracecap_layer_totals
   WHERE NOT sublayer
-  GROUP BY run, op
+  GROUP BY run, +op
 )
 SELECT
   o.run,

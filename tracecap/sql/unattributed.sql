@@ -130,7 +130,7 @@ WITH part AS (
   SELECT run, 'layers', 'layers', stage, max(doubt), sum(per_inference), min(first_ts)
   FROM _tracecap_layer_totals
   WHERE NOT sublayer
-  GROUP BY run, stage
+  GROUP BY run, +stage
 ),
 timed AS (
   SELECT

@@ -82,7 +82,7 @@ CREATE OR REPLACE PERFETTO VIEW tracecap_issue_stats (
 ) AS
 SELECT run, code, severity, message, remedy, count(*) AS count
 FROM tracecap_issue
-GROUP BY run, code, severity, message, remedy
+GROUP BY run, +code, severity, message, remedy
 ORDER BY run, severity != 'error', severity != 'warning', min(ts), code;
 
 -- One row for each run.

@@ -18,7 +18,7 @@ RATE_UNKNOWN = IssueCode(
     "clock.rate_unknown",
     "warning",
     "A clock's rate is unknown. One tick is drawn as one nanosecond, and no times are reported.",
-    "Give the rate with --clock-hz, for example: tracecap convert RUN.tclog --clock-hz 96e6",
+    "For a 96 MHz clock, run: tracecap convert RUN.tclog --clock-hz 96MHz --force",
 )
 CLOCK_UNRELATED = IssueCode(
     "clock.restarted",

@@ -51,8 +51,10 @@ def test_every_inference_has_all_its_layers_and_they_match_the_runtimes_own_json
             nodes.append((event["name"].removesuffix("_kernel_time"), event["dur"] * 1000))
         elif event["name"] == "model_run":
             expected, nodes = [*expected, nodes], []
-    inside = """SELECT i.frame, l.name, l.dur FROM slice l JOIN tracecap_inference i ON i.id = l.parent_id
-        WHERE l.category = 'layer' AND l.ts >= i.ts AND l.ts + l.dur <= i.ts + i.dur ORDER BY l.id"""
+    inside = """SELECT i.frame, l.name, l.dur
+        FROM slice l JOIN tracecap_inference i ON i.id = l.parent_id
+        WHERE l.category = 'layer' AND l.ts >= i.ts AND l.ts + l.dur <= i.ts + i.dur
+        ORDER BY l.id"""
     found = collections.defaultdict(list)
     for frame, name, dur in rows(trace, inside):
         found[frame].append((name, dur))

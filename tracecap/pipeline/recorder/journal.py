@@ -15,7 +15,16 @@ import numpy as np
 
 from tracecap.agents.ara240.phases import PhaseLog
 from tracecap.eventlog.columns import Arguments, Events
-from tracecap.eventlog.vocabulary import HOST_CLOCK, NPU_TRACKS, EventType, Flag, Kind, Row, Track
+from tracecap.eventlog.vocabulary import (
+    HOST_CLOCK,
+    NAME_KEY,
+    NPU_TRACKS,
+    EventType,
+    Flag,
+    Kind,
+    Row,
+    Track,
+)
 from tracecap.eventlog.writer import LogWriter
 
 if TYPE_CHECKING:
@@ -57,6 +66,7 @@ class Journal:
         self.thread = _ThisThread(log, self._thread_tracks)
         self._layer_indexes: dict[tuple[str, int], int] = {}
         self._logged_as_open: set[int] = set()
+        self._instant = log.type(EventType(Kind.INSTANT, ""))
         self._lock = threading.RLock()
         log.before_each_flush(self.hand_over)
 
@@ -97,6 +107,13 @@ class Journal:
         layer = EventType(Kind.LAYER, str(name), index=int(index), arguments=tuple(fixed))
         number = self.layer_types[key, occurrence] = self.log.type(layer)
         return number
+
+    def instant(self, name: str, track: int, frame: int, arguments: dict[str, object]) -> None:
+        now, named = time.perf_counter_ns(), arguments | {NAME_KEY: name}
+        if not self.stopped:
+            self.log.event(
+                self._instant, track, self.clock, frame=frame, start=now, arguments=named
+            )
 
     def hand_over(self) -> None:
         """Give the log the spans that have ended, and those that it does not know to be open."""

@@ -11,7 +11,7 @@ from typing import Self
 
 from tracecap.agents.host.facts import log_host_facts, processor_name
 from tracecap.errors import TracecapError
-from tracecap.eventlog.vocabulary import NAME_KEY, NO_FRAME, EventType, Kind, Row, Track
+from tracecap.eventlog.vocabulary import NO_FRAME, EventType, Kind, Row, Track
 from tracecap.eventlog.writer import LogWriter
 from tracecap.files import StrPath
 from tracecap.pipeline import issues
@@ -58,7 +58,6 @@ class Recorder:
         self._journal = Journal(self._log)
         self._counters: dict[tuple[str, str], int] = {}
         self._sample = self._log.type(EventType(Kind.COUNTER, ""))
-        self._instant = self._log.type(EventType(Kind.INSTANT, ""))
         log_host_facts(self._log, "recorder")
         for key, value in facts.items():
             self._log.fact(key, value)
@@ -110,17 +109,10 @@ class Recorder:
 
     def instant(self, name: str, /, **arguments: object) -> None:
         """Mark this moment on this thread's track."""
-        now, journal = perf_counter_ns(), self._journal
-        if not journal.stopped:
-            span = journal.current.get()
-            self._log.event(
-                self._instant,
-                journal.thread.track,
-                journal.clock,
-                frame=NO_FRAME if span is None else span._number,
-                start=now,
-                arguments=user_arguments(arguments) | {NAME_KEY: str(name)},
-            )
+        journal = self._journal
+        span = journal.current.get()
+        frame = NO_FRAME if span is None else span._number
+        journal.instant(str(name), journal.thread.track, frame, user_arguments(arguments))
 
     def fact(self, key: str, value: object, *, shareable: bool = False) -> None:
         """A fact about the run, such as `device.name` or `model.parameters`."""

@@ -39,6 +39,7 @@ class Span:
     __slots__ = (
         "_arguments",
         "_before",
+        "_bound",
         "_frame",
         "_id",
         "_journal",
@@ -51,7 +52,7 @@ class Span:
         "_type",
     )
     _before: "Span | None"  # the context's span before this one
-    _id: int
+    _frame: "Frame | None"
     _number: int  # of its frame
     _own_track: int  # the track that spans inside it use, or 0 for their thread's
     _parent_id: int
@@ -64,7 +65,8 @@ class Span:
     ) -> None:
         self._journal = journal
         self._name = name
-        self._frame = frame
+        self._bound = frame  # if made from a frame's handle
+        self._id = 0
         self._arguments = user_arguments(arguments) if arguments else arguments
 
     def annotate(self, **arguments: object) -> None:
@@ -73,12 +75,15 @@ class Span:
 
     def __enter__(self) -> Self:
         journal = self._journal
+        if self._id:
+            self._check_idle()
         self._before = parent = journal.current.get()
-        frame = self._frame
+        frame = self._bound
         if frame is None:
-            frame = self._frame = None if parent is None else parent._frame
+            frame = None if parent is None else parent._frame
         elif parent is None or parent._frame is not frame:
             parent = frame
+        self._frame = frame
         self._parent_id = 0 if parent is None else parent._id
         self._number = NO_FRAME if frame is None else frame._number
         self._classify(journal, parent, frame)
@@ -101,7 +106,7 @@ class Span:
                 f"{function.__name__} is a generator, so a decorator would time only its creation:"
                 " use `with` inside it"
             )
-        frame, arguments = self._frame, self._arguments
+        frame, arguments = self._bound, self._arguments
 
         def fresh() -> Span:
             span = type(self)(self._journal, self._name, frame, {})
@@ -131,6 +136,10 @@ class Span:
 
     def arguments(self) -> dict[str, object]:
         return self._arguments.copy()
+
+    def _check_idle(self) -> None:
+        if self._id in self._journal.open:
+            raise RuntimeError("this span is already running: make a new one for each `with`")
 
     def _classify(self, journal: Journal, parent: "Span | None", frame: "Frame | None") -> None:
         name = self._name
@@ -183,7 +192,8 @@ class Frame(Span):
         self, journal: Journal, name: str, _frame: object, arguments: dict[str, object]
     ) -> None:
         super().__init__(journal, name, None, arguments)
-        self._id = self._parent_id = self._own_track = 0
+        self._frame = None
+        self._parent_id = self._own_track = 0
         self._prepared = 0  # when its preprocess ended: no transfer began before that
         self._layer_counts: dict[LayerKey, int] = {}
 
@@ -226,6 +236,8 @@ class Frame(Span):
         if self._id in self._journal.open:
             self._arguments.update(excluded="dropped", drop_reason=str(reason))
             self.end()
+            # The frame itself may be too short to see.
+            self._journal.instant(f"dropped: {reason}", self._track, self._number, {})
 
     def mark_warmup(self) -> Self:
         self._arguments["warmup"] = 1
@@ -243,10 +255,13 @@ class Frame(Span):
 
     def __enter__(self) -> Self:
         journal = self._journal
+        is_handle = self._id and self._track == journal.frames_track
+        if self._id and not is_handle:
+            raise RuntimeError("this inference has already run: make a new one for each `with`")
         self._before = journal.current.get()
         self._frame = self
         journal.current.set(self)
-        return self if self._id else self.begin(journal.thread.track)
+        return self if is_handle else self.begin(journal.thread.track)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         super().__exit__(kind, error, traceback)
