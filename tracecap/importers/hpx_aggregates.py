@@ -1,6 +1,7 @@
 """hpx's per-layer aggregates as one inference, whichever file they came from."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from tracecap.agents.hpx import issues
 from tracecap.agents.hpx.layers import (
@@ -48,12 +49,13 @@ def log_aggregates(
     is_whole: bool,
 ) -> None:
     """`layers` are the table's own, with the costs to use."""
-    clock_number, main = sink.clock(clock), sink.track(INFERENCE_TRACK)
+    main = sink.track(INFERENCE_TRACK)
     untimed = [result.layer for result in table.results if result.cycles is None]
     is_zero = len(untimed) < len(layers) and not any(result.cycles for result in table.results)
     is_drawn = len(untimed) < len(layers) and not is_zero
     excluded = "loss" if not is_whole else "partial" if untimed else None
-    place = {"frame": 0, "parent": _INFERENCE_ID if is_drawn else 0}
+    log = partial(sink.event, clock=sink.clock(clock), frame=0)
+    parent = _INFERENCE_ID if is_drawn else 0
     sample = sink.type(EventType(Kind.COUNTER, "", Rule.END_TO_END))
     for result, layer in zip(table.results, layers, strict=True):
         arguments: dict[str, object] = {key: _tidy(n) for key, n in result.counters.items()}
@@ -69,17 +71,15 @@ def log_aggregates(
             arguments |= {"cycles": _tidy(length), "counted": bool(excluded) or None}
             for name, count in result.counters.items():
                 counter = sink.track(Track(name, Row.COUNTER))
-                sink.event(sample, counter, clock_number, value=count, **place)
+                log(sample, counter, parent=parent, value=count)
         layer_type = sink.type(layer.event_type(kind, aggregate=True))
-        sink.event(layer_type, track, clock_number, length=length, arguments=arguments, **place)
+        log(layer_type, track, parent=parent, length=length, arguments=arguments)
     if is_drawn:
         whole = EventType(
             Kind.INFERENCE, "inference", Rule.END_TO_END, aggregate=True, sum_of_layers=True
         )
         arguments = {"samples": samples, "excluded": excluded}
-        sink.event(
-            sink.type(whole), main, clock_number, id=_INFERENCE_ID, frame=0, arguments=arguments
-        )
+        log(sink.type(whole), main, id=_INFERENCE_ID, arguments=arguments)
     if is_zero:
         sink.issue(issues.CYCLES_ZERO, "Every layer took 0 cycles.")
     else:

@@ -30,6 +30,7 @@ from tracecap.importers.contract import Importer, Request, Sample
 from tracecap.importers.hpx_aggregates import check_table, log_aggregates
 
 _FILES = (MANIFEST, SUMMARY, METADATA, RESULTS_JSON)
+_SIGNS = ('"hpx.profile-results"', '"hpx.run-summary"', '"hpx_version"')
 _OUR_CODES = {code.code: code for code in issues.ALL}
 
 
@@ -39,9 +40,7 @@ def _recognises(sample: Sample) -> bool:
     if _is_member(sample.path):
         return True
     is_object = sample.is_start and sample.text.lstrip().startswith("{")
-    return is_object and any(
-        f'"{sign}"' in sample.text for sign in ("hpx.profile-results", "hpx_version")
-    )
+    return is_object and any(sign in sample.text for sign in _SIGNS)
 
 
 def _holds_results(folder: Path) -> bool:
@@ -63,7 +62,6 @@ def _run(request: Request, sink: Sink) -> None:
     log_keys(sink, keys)
     build.log_facts(sink)
     _log_execution_facts(sink, bundle)
-    layers = build.log_model(sink, bundle.table.layers, whole_number(keys, "model_size"))
     raised = _carry_issues(sink, bundle)
     check_settings(sink, keys, request.clock_hz)
     if "validity" not in bundle.summary:
@@ -71,6 +69,8 @@ def _run(request: Request, sink: Sink) -> None:
     is_whole = check_table(sink, bundle.table, whole_number(bundle.summary, "layers"), raised)
     if is_whole:
         _check_total(sink, bundle)
+    model_size = whole_number(keys, "model_size")
+    layers = build.log_model(sink, bundle.table.layers, model_size, is_whole=is_whole)
     samples = dig(bundle.metadata, "config.profiling.iterations", int)
     clock = cpu_clock(stated_hz(keys), request.clock_hz)
     log_aggregates(sink, bundle.table, layers, clock, samples, is_whole)

@@ -20,8 +20,8 @@ def _run(request: Request, sink: Sink) -> None:
     build = read_build(request.model, request.elf)
     table = read_csv_table(request.name, request.chunks())
     build.log_facts(sink)
-    layers = build.log_model(sink, table.layers, None)
     is_whole = check_table(sink, table, None)
+    layers = build.log_model(sink, table.layers, None, is_whole=is_whole)
     log_aggregates(sink, table, layers, cpu_clock(None, request.clock_hz), None, is_whole)
     if request.path.with_name(SUMMARY).exists():
         request.progress.note(

@@ -3,12 +3,12 @@
 import re
 
 from tracecap.agents.hpx.build import read_build
-from tracecap.agents.hpx.decoder import START_MARKER, HpxDecoder
+from tracecap.agents.hpx.decoder import HpxDecoder
 from tracecap.eventlog.sink import Sink
 from tracecap.importers.contract import Importer, Request, Sample
 from tracecap.text.lines import LineReader
 
-_SIGN = re.compile(r"--- HPX_[A-Z]|HPX_ERROR=|HPX_READY$|HPX_HEARTBEAT phase=", re.MULTILINE)
+_SIGN = re.compile(r"[-–—] HPX_[A-Z]|HPX_ERROR=|HPX_READY$|HPX_HEARTBEAT phase=", re.MULTILINE)
 
 
 def _recognises(sample: Sample) -> bool:
@@ -23,7 +23,7 @@ def _run(request: Request, sink: Sink) -> None:
         decoder.feed(data)
     decoder.finish()
     status = decoder.status
-    if not (status.started or status.iterations_done or status.failure):
+    if not (headless or status.started or status.failure):
         raise decoder.nothing_understood(request.name)
 
 
@@ -32,11 +32,10 @@ def _lacks_start(request: Request) -> bool:
     reader, has_results = LineReader(), False
     for data in request.chunks():
         text = reader.feed_block(data).text
-        if START_MARKER in text:
+        if " HPX_START " in text:
             return False
-        has_results = has_results or "--- HPX_ITER " in text
-    last = "".join(line.text for line in reader.finish())
-    return START_MARKER not in last and (has_results or "--- HPX_ITER " in last)
+        has_results = has_results or " HPX_ITER " in text
+    return has_results
 
 
 IMPORTER = Importer(

@@ -7,6 +7,7 @@ import numpy as np
 
 from tracecap.agents.hpx import issues
 from tracecap.agents.hpx.build import Build
+from tracecap.agents.hpx.iterations import Iterations, Printed
 from tracecap.agents.hpx.keys import (
     check_clean_window,
     check_settings,
@@ -17,7 +18,7 @@ from tracecap.agents.hpx.keys import (
 )
 from tracecap.agents.hpx.layers import CYCLES_COUNTER, Layer, report_untimed
 from tracecap.agents.hpx.passes import Pass
-from tracecap.agents.hpx.rows import Printed, Shape, read_header
+from tracecap.agents.hpx.rows import Shape, read_header
 from tracecap.agents.hpx.status import Status
 from tracecap.eventlog.columns import Mask
 from tracecap.eventlog.sink import Sink
@@ -46,6 +47,7 @@ class Boot:
     def __init__(self, run: Run, line: int) -> None:
         self.run, self.line = run, line
         self.keys: dict[str, object] = {}
+        self.iterations = Iterations(self._add)
         self.labels: tuple[str, ...] = ()
         self.layers: list[Layer] = []
         self.clock = cpu_clock(None, run.clock_hz)
@@ -75,20 +77,13 @@ class Boot:
             self.run.status.iterations_expected = self._done_before + self.expected
 
     def begin_pass(self, name: str) -> None:
+        self.iterations.end()
         self._end_pass(is_over=True)
         if name in self._names:
             self.run.sink.issue(issues.PASS_UNEXPECTED, f"Pass {name} came twice in one boot.")
         elif self._announced and name not in self._announced:
             self.run.sink.issue(issues.PASS_UNEXPECTED, f"Pass {name} is not in HPX_PRESETS.")
         self._open_pass(name)
-
-    def add(self, printed: Printed) -> None:
-        current = self._pass
-        if current is None or (
-            printed.header != current.header and self._opens_pass(current, printed)
-        ):
-            current = self._begin_unmarked_pass(printed)
-        current.add(printed)
 
     def flush(self) -> None:
         if self._pass:
@@ -97,6 +92,7 @@ class Boot:
     def close(self, *, ended: bool) -> None:
         """Only once END has come is a missing iteration known to be lost, and not still to come."""
         run = self.run
+        self.iterations.end(last=not ended)
         self._end_pass(is_over=ended)
         if ended and (missing := self._missing_passes()):
             run.sink.issue(issues.ITERATIONS_LOST, f"Nothing came of {missing}.")
@@ -138,6 +134,14 @@ class Boot:
         if shape.labels == self.labels:
             for counter, layers in zip(shape.columns.counters, measured.T, strict=True):
                 self._measured[counter] = self._measured.get(counter, False) | layers
+
+    def _add(self, printed: Printed) -> None:
+        current = self._pass
+        if current is None or (
+            printed.header != current.header and self._opens_pass(current, printed)
+        ):
+            current = self._begin_unmarked_pass(printed)
+        current.add(printed)
 
     def _identify(self, labels: tuple[str, ...]) -> None:
         run, first = self.run, self.run.first

@@ -13,7 +13,7 @@ from tracecap.files import sha256_of
 
 if TYPE_CHECKING:
     from tracecap.artifacts.costs import ModelCosts
-    from tracecap.artifacts.elf import BinarySizes
+    from tracecap.artifacts.sizes import BinarySizes
 
 _SECTIONS = ("text", "data", "bss", "reserved", "total")
 # A compiler may turn one of these into another.
@@ -43,14 +43,22 @@ class Build:
             for section in _SECTIONS:
                 sink.fact(f"binary.{section}", getattr(binary, section), shareable=True)
 
-    def log_model(self, sink: Sink, layers: Sequence[Layer], model_size: int | None) -> list[Layer]:
-        """Log the model's facts if it is the one that ran, and give `layers` their costs."""
+    def log_model(
+        self, sink: Sink, layers: Sequence[Layer], model_size: int | None, *, is_whole: bool = True
+    ) -> list[Layer]:
+        """Log the model's facts if it is the one that ran, and give `layers` their costs.
+
+        `is_whole` is False if some of the run's layers are known to be missing.
+        """
         bundle, model = self.bundle, self.model
-        if model and (difference := self._difference(model, layers, model_size)):
+        if model and (difference := self._difference(model, layers, model_size, is_whole)):
             message = f"{model.name} is not the model that ran: {difference}."
             sink.issue(issues.MODEL_MISMATCH, message)
             model = None
-        recorded, totals = self._recorded(sink, layers, model_size)
+        if bundle:
+            recorded, totals = _recorded(sink, bundle, layers, model_size)
+        else:
+            recorded, totals = list(layers), _summed(layers) if is_whole else Costs()
         if model:
             for key in ("name", "sha256", "size_bytes"):
                 sink.fact(f"model.{key}", getattr(model, key))
@@ -68,31 +76,16 @@ class Build:
             sink.fact(f"model.{key}", total)
         return recorded
 
-    def _recorded(
-        self, sink: Sink, layers: Sequence[Layer], model_size: int | None
-    ) -> tuple[list[Layer], Costs]:
-        """The layers and totals as hpx counted them."""
-        if not self.bundle:
-            totals = (_total([layer.costs[n] for layer in layers]) for n in range(3))
-            return list(layers), Costs(*totals)
-        own = self.bundle.table.layers
-        same = [layer.label for layer in own] == [layer.label for layer in layers]
-        if not same or (model_size and self.bundle.model_size not in (None, model_size)):
-            if layers:
-                message = "The board runs another model than the one that hpx built."
-                sink.issue(issues.MODEL_MISMATCH, message)
-            return list(layers), Costs()
-        self.bundle.log_model_identity(sink)
-        return list(own), self.bundle.costs
-
-    def _difference(self, model: "ModelCosts", layers: Sequence[Layer], size: int | None) -> str:
+    def _difference(
+        self, model: "ModelCosts", layers: Sequence[Layer], size: int | None, is_whole: bool
+    ) -> str:
         if size and size != model.size_bytes:
             return f"it has {model.size_bytes:,} bytes, and the run's has {size:,}"
         if self.bundle and self.bundle.model_sha256 not in (None, model.sha256):
             return "its SHA-256 is not the one in the bundle"
         if _calls_subgraphs(model) or (self.bundle and self.bundle.model_sha256):
             return ""
-        return _layer_difference(model, layers) if layers else ""
+        return _layer_difference(model, layers, is_whole) if layers else ""
 
 
 def read_build(model: Path | None, elf: Path | None, bundle: Bundle | None = None) -> Build:
@@ -108,9 +101,23 @@ def read_build(model: Path | None, elf: Path | None, bundle: Bundle | None = Non
     return build
 
 
-def _layer_difference(model: "ModelCosts", layers: Sequence[Layer]) -> str:
+def _recorded(
+    sink: Sink, bundle: Bundle, layers: Sequence[Layer], model_size: int | None
+) -> tuple[list[Layer], Costs]:
+    """The layers and totals as hpx counted them, if its bundle is of the model that ran."""
+    own = bundle.table.layers
+    same = [layer.label for layer in own] == [layer.label for layer in layers]
+    if same and (not model_size or bundle.model_size in (None, model_size)):
+        bundle.log_model_identity(sink)
+        return own, bundle.costs
+    if layers:
+        sink.issue(issues.MODEL_MISMATCH, "The model that ran is not the one that hpx built.")
+    return list(layers), Costs()
+
+
+def _layer_difference(model: "ModelCosts", layers: Sequence[Layer], is_whole: bool) -> str:
     compiled = any(layer.is_compiled for layer in layers)
-    if not compiled and len(layers) != len(model.layers):
+    if is_whole and not compiled and len(layers) != len(model.layers):
         return f"it has {len(model.layers):,} operators, and the run has {len(layers):,}"
     for layer in layers:
         if layer.source is None or layer.source >= len(model.layers):
@@ -121,7 +128,7 @@ def _layer_difference(model: "ModelCosts", layers: Sequence[Layer]) -> str:
             return f"its operator {layer.source} is {op}, and the run's is {layer.op}"
     ran = {layer.source for layer in layers}
     left = next((one for one in model.layers if one.macs and one.index not in ran), None)
-    return f"its operator {left.index} ({left.op}) never ran" if left else ""
+    return f"its operator {left.index} ({left.op}) never ran" if left and is_whole else ""
 
 
 def _costed(layers: Sequence[Layer], model: "ModelCosts") -> list[Layer]:
@@ -139,5 +146,6 @@ def _calls_subgraphs(model: "ModelCosts") -> bool:
     return any(layer.op in _CALLERS for layer in model.layers)
 
 
-def _total(terms: list[int | None]) -> int | None:
-    return sum(filter(None, terms)) if terms and None not in terms else None
+def _summed(layers: Sequence[Layer]) -> Costs:
+    columns = zip(*(layer.costs for layer in layers), strict=True)
+    return Costs(*(None if None in terms else sum(terms) for terms in columns))

@@ -132,7 +132,9 @@ def read_bundle(folder: Path) -> Bundle:
 def read_results_json(path: Path, name: str) -> Bundle:
     """The JSON form's file, which repeats the metadata and so can stand alone."""
     results = read_json(path, name)
-    table = read_json_table(name, results.get("layers"))
+    if not isinstance(results.get("layers"), list):
+        raise TracecapError(f"{name} has no layers.", "Import the folder that hpx wrote it in.")
+    table = read_json_table(name, results["layers"])
     return Bundle(table, metadata=dig(results, "metadata", dict) or {}, results=results)
 
 

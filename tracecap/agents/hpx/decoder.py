@@ -4,16 +4,13 @@ The protocol is lines of ASCII, with no checksum and no timestamps: see helia_pr
 github.com/AmbiqAI/helia-profiler. docs/import.md says what becomes of each kind of line.
 """
 
-import re
 from fractions import Fraction
 
-from tracecap.agents.hpx import issues
+from tracecap.agents.hpx import forms, issues
 from tracecap.agents.hpx.boot import Boot, Run
 from tracecap.agents.hpx.build import Build
 from tracecap.agents.hpx.faults import explain_fault, fault_code
 from tracecap.agents.hpx.keys import NUMERIC_KEYS
-from tracecap.agents.hpx.layers import MAX_LAYERS
-from tracecap.agents.hpx.rows import Printed
 from tracecap.agents.hpx.status import PsramRequest
 from tracecap.errors import TracecapError
 from tracecap.eventlog.sink import Sink
@@ -22,31 +19,7 @@ from tracecap.text.noise import NoiseMeter
 from tracecap.text.tally import LineTally
 
 RAW_CHANNEL = "hpx"
-START_MARKER = "--- HPX_START ---"
 _MAX_REPORTS = 50
-
-# One match takes a whole iteration as the firmware prints it, or else a single line.
-_PIECE = re.compile(
-    r"(?:HPX_HEARTBEAT phase=infer [a-z=\d ]*+\n|\n)*+"
-    r'(?:(?:--- HPX_ITER (\d{1,9}) ---\n("Layer",[\w",]++)\n)?((?:\d++,[^\n=]*+(?<=\d)\n)++)'
-    r"|([^\n]++)\n|\Z)",
-    re.ASCII,
-)
-# These are searched for, since junk, an unknown prefix or a cut heartbeat may come before them.
-_MARKER = re.compile(r"--- HPX_(?:(START|END)|PRESET (\S{1,80})|ITER (\d{1,9})) ---$", re.ASCII)
-_REPORT = re.compile(r"HPX_(ERROR|WARN)=(.{1,300})")
-_KEY = re.compile(r"HPX_([A-Z\d_]{1,60})=(.{1,2000})", re.ASCII)
-_HEADER = re.compile(r'"?Layer"?,"?(?:Op|tag)\b.*')
-_ROW_AT_END = re.compile(
-    r"(?:^|[\s>|\]\x80-\U0010ffff])(\d{1,9},[!-~]{1,4000},\d{1,18})$", re.ASCII
-)
-_LIKE_DATA = re.compile(
-    r"^\d+,\S|,\d+,\d|\"(?:Layer|Op|overflow|ARM_PMU\w*)\"|--- HP|_(?:ITER|PRESET) "
-)
-_CLEAN_WINDOW = re.compile(r"phase=clean_window_begin iters=(\d{1,9})(?: est_ms=(\d{1,9}))?")
-_PSRAM = re.compile(r"0x([\da-fA-F]{1,8}),(\d{1,10})", re.ASCII)
-_INTEGER = re.compile(r"-?\d{1,18}", re.ASCII)
-_IGNORED = ("HPX_HEARTBEAT", "HPX_CONST_BLOB_LOADED", "HPX_POWER_TERMINAL_")
 
 
 class HpxDecoder:
@@ -73,7 +46,6 @@ class HpxDecoder:
         self._outside = LineTally()
         self._reports = 0
         self._latest = self._boot = Boot(self._run, 1) if headless else None
-        self._printed: Printed | None = None
         self._run.build.log_facts(sink)
         if headless:
             sink.issue(issues.START_MISSING, "The log has no HPX_START: its beginning is missing.")
@@ -84,7 +56,6 @@ class HpxDecoder:
             self._sink.raw(RAW_CHANNEL, data)
             self._noise.feed(data)
             self._read_block(self._reader.feed_block(data))
-            self.status.lines = self._reader.count
             self._flush()
 
     def finish(self, *, stopped: bool = False) -> None:
@@ -94,7 +65,6 @@ class HpxDecoder:
                 self._read_block(Block(line.number, line.text + "\n"))
             else:
                 self._read_unended(line)
-        self.status.lines = self._reader.count
         if boot := self._close_boot(ended=False):
             if not stopped and not self.status.failure:
                 self._report_no_end(boot)
@@ -122,88 +92,88 @@ class HpxDecoder:
 
     def _read_block(self, block: Block) -> None:
         number, text, counted_to = block.number, block.text, 0
-        for piece in _PIECE.finditer(text):
+        for piece in forms.PIECE.finditer(text):
             iteration, header, rows, other = piece.groups()
             start = piece.start(3 if rows else 4)
             if start < 0:
                 break
             number += text.count("\n", counted_to, start)
             counted_to = start
-            if not rows:
-                self._read_line(number, other.strip())
-                continue
             if header:
                 self._begin_iteration(number - 1, int(iteration), header)
-            row_count = rows.count("\n")
-            self._add_rows(number, rows, row_count)
-            number, counted_to = number + row_count, piece.end()
+            if not rows:
+                self._read_line(number, other.strip())
+            elif "HPX_" in rows:  # a row was cut, and the next line ran into it
+                for row_number, row in enumerate(rows.split("\n"), number):
+                    self._read_line(row_number, row)
+            elif self._boot:
+                count = rows.count("\n")
+                self._boot.iterations.add_rows(number, rows, count)
+                number, counted_to = number + count, piece.end()
+        self.status.protocol_lines += text.count("HPX_")
 
     def _read_line(self, number: int, text: str) -> None:
         if "HPX_" in text:
-            known = self._read_control(number, text)
-            self.status.protocol_lines += known
-            if known:
-                return
-        elif header := _HEADER.search(text):
-            self._set_header(number, header[0])
-            return
-        elif self._printed and (row := _ROW_AT_END.search(text)):
-            self._add_rows(number, row[1] + "\n", 1)
-            return
-        if "HPX_" in text or _LIKE_DATA.search(text):
-            self._unreadable(number, text, is_row="HPX_" not in text)
+            if not self._read_control(number, text) and self._boot:
+                self._run.unreadable.add(number, text)
+        elif self._boot:
+            iterations = self._boot.iterations
+            if forms.ROW_START.match(text):
+                iterations.add_rows(number, text + "\n", 1)
+            elif header := forms.HEADER.search(text):
+                iterations.add_header(number, header[0])
+            elif iterations.is_open and (row := forms.ROW_AT_END.search(text)):
+                iterations.add_rows(number, row[1] + "\n", 1)
+            elif forms.LIKE_DATA.search(text):
+                self._spoil(number, text)
 
     def _read_unended(self, line: Line) -> None:
         """A cut number reads as well as a whole one, so only what has a sure ending is taken."""
-        text, printed = line.text.strip(), self._printed
-        ends_in_flag = printed and "overflow" in printed.header and text.endswith((",0", ",1"))
-        is_whole_row = printed and ends_in_flag and text.count(",") == printed.header.count(",")
-        if is_whole_row or _MARKER.search(text) or _REPORT.search(text):
-            self._read_block(Block(line.number, line.text + "\n"))
+        text = line.text.strip()
+        is_whole_row = self._boot and self._boot.iterations.is_surely_whole(text)
+        if is_whole_row or forms.MARKER.search(text) or forms.REPORT.search(text):
+            self._read_line(line.number, text)
 
     def _read_control(self, number: int, text: str) -> bool:
-        if report := _REPORT.search(text):
+        """False if the line should have been understood, and was not."""
+        if report := forms.REPORT.search(text):
             self._report(report[1], report[2])
             return True
-        marker = _MARKER.search(text)
+        marker = forms.MARKER.search(text)
         start = marker.start() if marker else text.rfind("HPX_")
-        if start and _LIKE_DATA.search(text, 0, start):
-            self._unreadable(number, text, is_row=True)
+        if forms.LIKE_DATA.search(text, 0, start):
+            self._spoil(number, text)
         if marker:
             self._read_marker(number, *marker.groups())
-        elif key := _KEY.fullmatch(text, start):
+        elif key := forms.KEY.fullmatch(text, start):
             return self._read_key(key[1].lower(), key[2])
-        elif text[start:] == "HPX_READY":
-            self.status.ready = True
-        elif self._boot and (window := _CLEAN_WINDOW.search(text, start)):
+        elif self._boot and (window := forms.CLEAN_WINDOW.search(text, start)):
             self._boot.keys.setdefault("clean_infer_count", int(window[1]))
             self.status.silence_ms = int(window[2] or 0) or None
         else:
-            # A heartbeat may be cut anywhere.
-            return text.startswith(_IGNORED, start) or _IGNORED[0].startswith(text[start:])
+            return forms.carries_nothing(text[start:])
         return True
 
     def _read_marker(
-        self, number: int, edge: str | None, name: str | None, count: str | None
+        self, number: int, edge: str | None, name: str | None, iteration: str | None
     ) -> None:
         if edge == "START":
             self._begin_boot(number)
-        elif count is not None:
-            self._begin_iteration(number + 1, int(count))
+        elif iteration is not None:
+            self._begin_iteration(number + 1, int(iteration))
         elif not self._boot:
             self.status.missed_start |= not self.status.started
         elif name:
-            self._end_iteration()
             self._boot.begin_pass(name)
         else:
             self._close_boot(ended=True)
             self.status.ended = True
 
     def _read_key(self, key: str, text: str) -> bool:
-        value = int(text) if _INTEGER.fullmatch(text) else text
+        value = int(text) if forms.INTEGER.fullmatch(text) else text
         if key in NUMERIC_KEYS and not isinstance(value, int):
             return False
-        if key == "psram_ready" and (request := _PSRAM.fullmatch(text)):
+        if key == "psram_ready" and (request := forms.PSRAM_REQUEST.fullmatch(text)):
             self.status.psram_request = PsramRequest(int(request[1], 16), int(request[2]))
         elif self._boot:
             self._boot.set_key(key, value)
@@ -235,9 +205,6 @@ class HpxDecoder:
         self._latest = self._boot = Boot(self._run, number)
 
     def _close_boot(self, *, ended: bool) -> Boot | None:
-        if self._printed:
-            self._printed.last = not ended
-        self._end_iteration()
         boot, self._boot = self._boot, None
         if boot:
             boot.close(ended=ended)
@@ -248,45 +215,17 @@ class HpxDecoder:
         where = f"The output ends at line {self._reader.count:,} with no HPX_END"
         self._sink.issue(code, f"{where}, {_progress_of(boot)}.")
 
-    def _begin_iteration(self, header_line: int, number: int | None, header: str = "") -> None:
-        self._end_iteration()
+    def _begin_iteration(self, header_line: int, number: int, header: str = "") -> None:
         if self._boot:
-            self._printed = Printed(header_line, number, header)
-            self.status.iterations_done += 1
-        elif number is not None:
+            self._boot.iterations.begin(header_line, number, header)
+        else:
             self._outside.add(header_line - 1, f"--- HPX_ITER {number} ---")
             self.status.missed_start |= not self.status.started
-        self.status.protocol_lines += 2 * bool(header)
 
-    def _set_header(self, number: int, header: str) -> None:
-        printed = self._printed
-        if printed and not printed.header and not printed.row_count:
-            printed.line, printed.header = number, header
-            self.status.protocol_lines += 1
-        else:
-            self._begin_iteration(number, None, header)
-
-    def _add_rows(self, number: int, rows: str, count: int) -> None:
-        if self._boot and not self._printed:
-            self._begin_iteration(number, None)
-        if printed := self._printed:
-            self.status.protocol_lines += count
-            printed.row_count += count
-            if printed.row_count <= MAX_LAYERS:
-                printed.runs.append((number, rows))
-            elif printed.runs:
-                printed.runs, printed.damaged = [], True
-
-    def _end_iteration(self) -> None:
-        printed, self._printed = self._printed, None
-        if printed and self._boot:
-            self._boot.add(printed)
-
-    def _unreadable(self, number: int, text: str, *, is_row: bool) -> None:
+    def _spoil(self, number: int, text: str) -> None:
         if self._boot:
             self._run.unreadable.add(number, text)
-        if self._printed and is_row:
-            self._printed.damaged = True
+            self._boot.iterations.spoil()
 
     def _flush(self) -> None:
         if self._boot:

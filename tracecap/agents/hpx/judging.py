@@ -60,16 +60,19 @@ class Judge:
             stopped = ~counts[..., self._cycles].any(axis=1)
             valid[stopped, :, self._cycles] = False
             self.zero_iterations += int(stopped.sum())
-        overflow = samples.cells[..., self._width :].any(axis=2)
+        overflow = self._overflow(samples)
         self.overflowed |= overflow.any(axis=0)
         self.measured |= valid.any(axis=0)
         present = np.ones(overflow.shape, bool)
         counted = valid & ~self._taken
         return Judged(samples.numbers, counts, overflow, present, valid, counted, self._reason)
 
+    def _overflow(self, samples: Samples) -> Mask:
+        return np.asarray(samples.cells[..., self._width :].any(axis=2))
+
     def _damaged(self, samples: Samples, present: Mask) -> Judged:
         counts = samples.cells[..., : self._width]
-        overflow = samples.cells[..., self._width :].any(axis=2)
+        overflow = self._overflow(samples)
         valid = (counts < UNDERFLOW) & present[..., None]
         reason = "partial" if samples.cut else "loss"
         return Judged(

@@ -114,13 +114,13 @@ class PassEvents:
         kept[..., :samples] = judged.valid[..., self._sampled]
         kept[..., -2], kept[..., -1] = aside.any(axis=2), judged.counted.any(axis=2)
         reasons = [judged.reason, "discarded"]
-        discarded = (aside & ~judged.valid).any(axis=2)
+        discarded = np.asarray((aside & ~judged.valid).any(axis=2))
         rows, which = grid.position[..., -2][kept[..., -2]], discarded[kept[..., -2]]
         marks = [Arguments.column(rows, "excluded", which, reasons)]
         if self._cycles is not None:
             counted, valid = judged.counted[..., self._cycles], judged.valid[..., self._cycles]
-            spoilt = ~counted.all(axis=1)
-            which = (judged.present & ~valid).any(axis=1)[spoilt]
+            spoilt = ~np.asarray(counted.all(axis=1))
+            which = np.asarray((judged.present & ~valid)[spoilt].any(axis=1))
             marks.append(
                 Arguments.column(grid.inference_position[spoilt], "excluded", which, reasons)
             )

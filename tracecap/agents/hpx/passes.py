@@ -1,13 +1,14 @@
 """One PMU pass: a set of executions that count the same events."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tracecap.agents.hpx import issues
+from tracecap.agents.hpx.iterations import Printed
 from tracecap.agents.hpx.judging import Judge
 from tracecap.agents.hpx.layer_events import Judged, PassEvents
 from tracecap.agents.hpx.layers import CYCLES_COUNTER, Layer, some_layers
-from tracecap.agents.hpx.rows import Printed, Shape, numbered_rows, read_header, read_row
+from tracecap.agents.hpx.rows import Shape, read_header, read_row
 
 if TYPE_CHECKING:
     from tracecap.agents.hpx.boot import Boot
@@ -15,6 +16,14 @@ if TYPE_CHECKING:
 # The wire has no checksum, so a shape is believed once two iterations show it. If this many do
 # not agree, the best of them has to do.
 _MAX_DISAGREEING = 8
+_MAX_DAMAGED_DRAWN = 1000  # each costs as much as a whole one, however little of it came
+
+
+class _Settled(NamedTuple):
+    shape: Shape
+    layers: list[Layer]
+    judge: Judge
+    events: PassEvents
 
 
 class Pass:
@@ -22,7 +31,6 @@ class Pass:
         self.name = name
         self.header = ""  # the first readable one, until the shape is settled
         self.whole = self.damaged = 0
-        self.seen = 0
         self.last_number = -1
         self._boot, self._run = boot, boot.run
         self._queue: list[Printed] = []
@@ -31,7 +39,6 @@ class Pass:
 
     def add(self, printed: Printed) -> None:
         self._queue.append(printed)
-        self.seen += 1
         if printed.number is not None:
             self.last_number = printed.number
         if not self._settled:
@@ -44,8 +51,11 @@ class Pass:
             for samples in self._settled.shape.read(queue, self._run.unreadable):
                 if samples.present is None:
                     self.whole += len(samples)
+                    self._run.status.iterations_done += len(samples)
                 else:
                     self.damaged += not samples.cut
+                    if self.damaged > _MAX_DAMAGED_DRAWN:
+                        continue
                 self._log(self._settled, self._settled.judge.add(samples))
 
     def close(self) -> None:
@@ -89,7 +99,7 @@ class Pass:
         for printed in self._queue:
             self.damaged += not printed.last
             columns = read_header(printed.header)
-            for number, text in numbered_rows(printed):
+            for number, text in printed.numbered_rows():
                 if not (columns and read_row(text, columns)):
                     self._run.unreadable.add(number, text)
         self._queue, self._candidates = [], []
@@ -101,7 +111,7 @@ class Pass:
         events = PassEvents(self._run.sink, self.name, counters, layers, clock)
         self._settled = _Settled(shape, layers, Judge(shape, taken, reason), events)
 
-    def _log(self, settled: "_Settled", batches: Iterable[Judged]) -> None:
+    def _log(self, settled: _Settled, batches: Iterable[Judged]) -> None:
         run, counters = self._run, settled.shape.columns.counters
         for judged in batches:
             run.sink.events(settled.events.events(judged, run.frames))
@@ -113,7 +123,7 @@ class Pass:
                     cycles = int(judged.counts[-1, :, column].sum())
                     run.status.last_inference_ns = round(cycles * 10**9 / hz)
 
-    def _report(self, settled: "_Settled") -> None:
+    def _report(self, settled: _Settled) -> None:
         sink, judge = self._run.sink, settled.judge
         if judge.overflowed.any():
             layers = [layer for layer in settled.layers if judge.overflowed[layer.index]]
@@ -130,8 +140,3 @@ class Pass:
             }
             found = "; ".join(f"{what}: {count:,}" for what, count in counts.items() if count)
             sink.issue(issues.SAMPLES_DISCARDED, f"Discarded from pass {self.name}: {found}.")
-
-
-class _Settled:
-    def __init__(self, shape: Shape, layers: list[Layer], judge: Judge, events: PassEvents) -> None:
-        self.shape, self.layers, self.judge, self.events = shape, layers, judge, events

@@ -83,8 +83,7 @@ def read_csv_table(name: str, chunks: Iterable[bytes]) -> Table:
     return _table(name, zip((line for line, _ in rows), for_table, strict=True))
 
 
-def read_json_table(name: str, layers: object) -> Table:
-    rows = layers if isinstance(layers, list) else []
+def read_json_table(name: str, rows: list[Any]) -> Table:
     _check_size(name, len(rows), max((len(r) for r in rows if isinstance(r, dict)), default=0))
     table = _table(name, ((Line(n, str(row)), row) for n, row in enumerate(rows, 1)))
     if table.unreadable:

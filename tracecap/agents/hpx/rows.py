@@ -3,12 +3,13 @@
 import io
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from tracecap.agents.hpx.iterations import Printed
 from tracecap.agents.hpx.layers import MAX_COUNTERS, RESERVED_NAMES
 from tracecap.eventlog.columns import Ints, Mask
 from tracecap.text.tally import LineTally
@@ -16,19 +17,6 @@ from tracecap.text.tally import LineTally
 _DIGITS = b"0123456789"
 _HEADER = re.compile(r'"?Layer"?,"?(?:Op|tag)"?((?:,"?\w{1,80}"?)+)', re.ASCII)
 _ROW = re.compile(r"0*(\d{1,9}),([^,\ufffd\x00-\x1f]{1,200})((?:,\d{1,18})+)", re.ASCII)
-
-
-@dataclass(slots=True)
-class Printed:
-    """One iteration, as text."""
-
-    line: int
-    number: int | None
-    header: str = ""
-    runs: list[tuple[int, str]] = field(default_factory=list)  # of rows, each with its first line
-    row_count: int = 0
-    damaged: bool = False  # one of its lines has already been found unreadable
-    last: bool = False  # no marker follows it, so it may have been cut
 
 
 class Columns(NamedTuple):
@@ -71,10 +59,6 @@ def read_row(text: str, columns: Columns) -> Row | None:
     return Row(int(found[1]), found[2], numbers)
 
 
-def numbered_rows(printed: Printed) -> list[tuple[int, str]]:
-    return [row for first, text in printed.runs for row in enumerate(text[:-1].split("\n"), first)]
-
-
 @dataclass
 class Samples:
     """Consecutive iterations of one pass. Arrays go by iteration, layer and column."""
@@ -103,7 +87,7 @@ class Shape:
         if printed.damaged or not columns or not printed.runs:
             return None
         labels = []
-        for position, (_, text) in enumerate(numbered_rows(printed)):
+        for position, (_, text) in enumerate(printed.numbered_rows()):
             row = read_row(text, columns)
             if not row or row.id != position:
                 return None
@@ -150,7 +134,7 @@ class Shape:
         if printed.header and read_header(printed.header) != self.columns:
             unreadable.add(printed.line, printed.header)
         latest = -1
-        for number, text in numbered_rows(printed):
+        for number, text in printed.numbered_rows():
             row = read_row(text, self.columns)
             if row and latest < row.id < len(self.labels) and row.label == self.labels[row.id]:
                 cells[0, row.id], present[0, row.id], latest = row.numbers, True, row.id

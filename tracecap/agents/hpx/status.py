@@ -15,9 +15,7 @@ class PsramRequest(NamedTuple):
 
 @dataclass
 class Status:
-    lines: int = 0  # complete lines of any kind
-    protocol_lines: int = 0  # those that hpx's firmware prints; none suggests a wrong baud rate
-    ready: bool = False  # HPX_READY has come
+    protocol_lines: int = 0  # lines with HPX_ in them; none suggests a wrong baud rate
     boots: int = 0  # START markers
     missed_start: bool = False  # results came with no START before them, and were passed over
     ended: bool = False  # the latest boot has sent END
@@ -28,7 +26,7 @@ class Status:
     # The firmware will be silent for about this long. The reader sets it to None once it is noted.
     silence_ms: int | None = None
     pass_name: str = ""
-    iterations_done: int = 0  # over all passes and boots
+    iterations_done: int = 0  # whole ones, over all passes and boots
     iterations_expected: int | None = None  # likewise
     last_inference_ns: int | None = None  # the sum of its layers
 
