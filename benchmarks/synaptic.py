@@ -41,10 +41,13 @@ def _over_the_wire(work):
 
 
 def bench_capture(folder):
-    options = "--iterations", RUNS, "-o", folder / "run.pftrace"
-    exchange, whole = _over_the_wire(
-        lambda port: run_quietly(*TRACECAP, "capture", "synaptic", "--port", port, *options)
-    )
+    def capture(port, runs=RUNS):
+        options = "--port", port, "--iterations", runs, "-o", folder / "run.pftrace", "--force"
+        run_quietly(*TRACECAP, "capture", "synaptic", *options)
+
+    with Console(Board()) as console:  # the engine is compiled on its first use
+        capture(console.port, 1)
+    exchange, whole = _over_the_wire(capture)
     bare, _ = _over_the_wire(_bare_loop)
     yield Finding(
         f"`capture synaptic`, {RUNS} runs on a stand-in paced at 115200 baud",
