@@ -1,10 +1,12 @@
 """An Ara240 capture beside a bare loop, both on the real client and the tests' stand-in device."""
 
+import contextlib
 import subprocess
 import sys
+import time
 
 import tracecap
-from benchmarks.harness import TRACECAP, Finding, best_of, peak_rss_mb, run_quietly
+from benchmarks.harness import TRACECAP, Finding, peak_rss_mb, run_quietly
 from tests.standins import ara240 as standin
 from tracecap.pipeline.convert import convert
 
@@ -69,14 +71,32 @@ def bench_memory(folder):
     yield Finding("Ara240 capture of 1 M frames: memory", measured, "flat", long <= 1.1 * short)
 
 
+@contextlib.contextmanager
+def timed(seconds):
+    began = time.perf_counter()
+    yield
+    seconds.append(time.perf_counter() - began)
+
+
 def bench_metrics(folder):
     with standin.listening(folder / "proxy.sock"):
         run_quietly(*on_device(folder, 10, 25, 10), *capture(folder, 50_000))
     trace = convert(folder / "run.tclog").trace
-    ours, bare = best_of(
-        2,
-        lambda: tracecap.open_trace(trace).summary(),
-        lambda: tracecap.open_trace(trace).close(),
+    loading, pipelining, rest = [], [], []
+    for _ in range(2):
+        with timed(loading):
+            opened = tracecap.open_trace(trace)
+        with opened:
+            with timed(rest):
+                opened.query("SELECT * FROM tracecap_stage_stats")  # which they build on
+            with timed(pipelining):
+                opened.query("SELECT * FROM tracecap_pipeline")
+            with timed(rest):
+                opened.summary()
+    bare, own = min(loading), min(pipelining)
+    whole = bare + own + min(rest[::2]) + min(rest[1::2])
+    measured = (
+        f"{whole / bare:.2f}× the engine's bare load ({bare:.1f} s),"
+        f" of which the pipeline's views are {own / bare:.2f}×"
     )
-    measured = f"{ours / bare:.2f}× the engine's bare load ({bare:.1f} s)"
-    yield Finding("`summary`, 50,000 Ara240 frames", measured, "at most 1.5×", ours <= 1.5 * bare)
+    yield Finding("`summary`, 50,000 Ara240 frames", measured, "at most 1.5×", whole <= 1.5 * bare)

@@ -66,7 +66,7 @@ def test_daemon_down(bench, stale):
         bench.socket.unlink()
     message = bench.refusal()
     assert "daemon is not running" in message
-    assert "\n  sudo systemctl restart " in message
+    assert "with: sudo systemctl restart " in message
     assert "privilege" not in message
     assert checks(bench)["Ara240 proxy"] == ("broken", message.removeprefix("error: ").strip())
 
@@ -81,11 +81,11 @@ def test_daemon_down_over_tcp(bench):
 def test_the_restart_line_names_the_installed_unit(tmp_path, monkeypatch):
     monkeypatch.setattr(diagnosis, "_UNIT_FOLDERS", [tmp_path])
     assert diagnosis.restart_hint().endswith(
-        "ara2 or ara2-proxy):\n  sudo systemctl restart rt-sdk-ara2"
+        "ara2 or ara2-proxy) with: sudo systemctl restart rt-sdk-ara2"
     )
     assert diagnosis.restart_hint("/run/ara2.sock").endswith("restart ara2")
     (tmp_path / "ara2-proxy.service").touch()
-    assert diagnosis.restart_hint() == "Restart the daemon:\n  sudo systemctl restart ara2-proxy"
+    assert diagnosis.restart_hint() == "Restart the daemon with: sudo systemctl restart ara2-proxy"
 
 
 @pytest.mark.parametrize("closed", ["socket", "folder"])

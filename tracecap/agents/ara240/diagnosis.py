@@ -34,7 +34,7 @@ def restart_hint(socket_path: str = "") -> str:
     if socket_path.endswith("/ara2.sock") and "ara2" in units:  # Kinara's own packaging
         units.sort(key=lambda unit: unit != "ara2")
     others = f" (on other images the unit is {' or '.join(units[1:])})" if units[1:] else ""
-    return f"Restart the daemon{others}:\n  sudo systemctl restart {units[0]}"
+    return f"Restart the daemon{others} with: sudo systemctl restart {units[0]}"
 
 
 def daemon_down(evidence: str, socket_path: str = "") -> TracecapError:

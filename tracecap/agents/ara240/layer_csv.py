@@ -74,7 +74,7 @@ def _rows(lines: list[str], first: int, delimiter: str, path: Path) -> Iterator[
         cells += [""] * (len(header) - len(cells))
         name, weight = cells[name_at], cells[weight_at]
         is_comment = cells[0].startswith("#") and not weight[:1].isdigit()
-        if is_comment or not "".join(cells).strip("-:") or _names(cells) == header:
+        if is_comment or not "".join(cells).strip("-:`") or _names(cells) == header:
             continue
         if any(cells[len(header) :]):
             raise TracecapError(
