@@ -14,7 +14,9 @@ import pytest
 from tests.support.command import running, tracecap, wait_until
 from tests.support.logs import LogBuilder
 from tests.support.programs import ROOT
+from tracecap.engine import module_cache
 from tracecap.engine.base import Table
+from tracecap.pipeline import fleet
 from tracecap.pipeline.convert import convert
 from tracecap.render import parquet
 
@@ -186,3 +188,19 @@ def test_no_worker_outlives_the_command(stop, tmp_path):
             for worker in filter(psutil.Process.is_running, busy):
                 worker.kill()
     assert "Traceback" not in errors
+
+
+def test_workers_share_a_temporary_cache_when_the_real_one_cannot_be_written(monkeypatch):
+    Path("a-file").touch()
+    monkeypatch.setenv("TRACECAP_CACHE_DIR", "a-file/cache")
+    offered = []
+
+    def compiled_module(on_compile):
+        offered.append(module_cache.cache_path())
+        offered[-1].touch()
+
+    monkeypatch.setattr(module_cache, "compiled_module", compiled_module)
+    monkeypatch.setattr(fleet, "_answer", lambda path, *_: fleet.Answer(path))
+    assert len(list(fleet.query_each([Path("a")], P50))) == 1
+    assert not offered[0].parent.exists()
+    assert os.environ["TRACECAP_CACHE_DIR"] == "a-file/cache"

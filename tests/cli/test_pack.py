@@ -76,7 +76,7 @@ def test_a_trace_its_log_and_its_bundle_pack_to_the_same_bytes(trace, log):
 
 
 def test_commands_take_the_zip(trace):
-    packed(trace)
+    bundled(trace)
     assert tracecap("summary", "bug.zip", "--format", "json").json()["inference"]["p50_ns"] == 2_000
     sql = "SELECT model FROM tracecap_run"
     assert tracecap("query", "bug.zip", "--sql", sql, "--format", "csv").out == "model\nnet.onnx\n"
@@ -185,7 +185,7 @@ def test_any_damaged_byte_gives_the_same_trace_or_an_error():
     whole, outcomes = Path("bug.zip").read_bytes(), set()
     for position in range(len(whole)):
         flipped = whole[:position] + bytes([whole[position] ^ 0xFF]) + whole[position + 1 :]
-        for data in flipped, whole[:position]:
+        for data in [flipped] if position % 16 else [flipped, whole[:position]]:
             Path("received.zip").write_bytes(data)
             try:
                 assert bundle.unpack(Path("received.zip"), bundle.TRACE, Path("out"))

@@ -56,13 +56,7 @@ def test_a_plain_copy_converts_to_the_same_trace(log, harm):
 
     assert damage(copy) == damage(log.path)
     assert bool(damage(copy)) == (harm not in ("none", "killed"))
-    with load(convert(copy).trace) as ours, load(convert(log.path).trace) as original:
-        assert issue_codes(ours) == issue_codes(original)
-        assert (harm == "none") == (issue_codes(ours) == [])
-        sql = "SELECT name, ts, dur FROM slice ORDER BY ts, name"
-        assert rows(ours, sql) == rows(original, sql)
-        sql = "SELECT frame, excluded FROM tracecap_inference"
-        assert rows(ours, sql) == rows(original, sql)
+    assert convert(copy).trace.read_bytes() == convert(log.path).trace.read_bytes()
 
 
 def test_damaged_bytes_are_not_copied(log):

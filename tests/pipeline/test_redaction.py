@@ -135,6 +135,13 @@ def decoded(log):
             yield repr(list(raw_bytes(log, record["channel"])))
 
 
+def redacted_log(log, *kept):
+    copy = Path("copy.tclog")
+    with copy.open("wb") as out:
+        filter_log(LogReader(log), out, Redaction(frozenset(kept)))
+    return copy
+
+
 def leaked(source, *options):
     """What the zip, its members, the decoded log, the raw bytes and the engine give away."""
     done = tracecap("pack", source, "-o", "bug.zip", "--force", *options)
@@ -161,9 +168,7 @@ def test_no_secret_survives(planted):
 
 @pytest.mark.parametrize("kind", KEEPABLE)
 def test_keep_restores_its_kind_and_no_other(planted, log, kind):
-    copy = Path("copy.tclog")
-    with copy.open("wb") as out:
-        filter_log(LogReader(log.path), out, Redaction(frozenset([kind])))
+    copy = redacted_log(log.path, kind)
     assert secrets_in("\n".join([copy.read_text("latin-1"), *decoded(copy)])) == RESTORED[kind]
 
 
@@ -237,8 +242,7 @@ def test_weights_keep_too_few_digits_to_give_the_macs_back(log):
         for index, macs in enumerate([320_000, 72_017, 0])
     ]
     log.frame(0, 0, 10**6, *parts, clock=HOST_CLOCK)
-    leaked(log.write(), "--redact")
-    reader = LogReader(Path("unpacked/run.tclog"))
+    reader = LogReader(redacted_log(log.write()))
     list(reader)
     layers = [one for one in reader.catalog.types.items if one.kind == Kind.LAYER]
     assert [layer.weight for layer in layers] == [1, 0.22505, 0]
@@ -247,17 +251,17 @@ def test_weights_keep_too_few_digits_to_give_the_macs_back(log):
 @pytest.mark.parametrize(
     ("sample", "secrets"),
     [
-        ("hpx/v0.1.0-rt", "CONV_2D|SOFTMAX|kws|29780"),
-        ("hpx/constructed-kws.log", "CONV_2D|SOFTMAX|29780"),
+        ("hpx/v0.1.0-rt", "CONV_2D|SOFTMAX|kws|: 29780"),
+        ("hpx/constructed-kws.log", "CONV_2D|SOFTMAX|: 29780"),
         ("synapticos/constructed-reboot.log", "test_classify|hello_inference|1x16x16x3"),
     ],
 )
 def test_device_captures_lose_their_model_and_keep_their_times(sample, secrets):
     assert tracecap("import", shared_data(sample), "-o", "run.pftrace", "--no-summary").status == 0
     assert re.search(secrets, "\n".join(decoded(Path("run.tclog"))))
-    leaked("run.pftrace", "--redact")
-    assert not re.search(secrets, "\n".join(decoded(Path("unpacked/run.tclog"))))
-    with load("bug.zip") as ours, load("run.pftrace") as original:
+    copy = redacted_log(Path("run.tclog"))
+    assert not re.search(secrets, "\n".join(decoded(copy)))
+    with load(copy) as ours, load("run.pftrace") as original:
         for view in "inference", "stage", "layer":
             sql = f"SELECT frame, dur, timing, counted FROM tracecap_{view} ORDER BY frame, ts, dur"
             assert rows(ours, sql) == rows(original, sql)

@@ -120,7 +120,7 @@ def _query_many(
     elif sys.stdout.isatty():
         write_joined(target, tables, sys.stdout)
     if failed:
-        raise TracecapError(f"{len(failed):,} of {len(paths):,} traces gave no rows.", "See above.")
+        raise TracecapError(f"{len(failed):,} of {len(paths):,} traces were skipped.", "See above.")
 
 
 def _tables(answers: "Iterable[Answer]", failed: list[Path]) -> "Iterator[Table]":

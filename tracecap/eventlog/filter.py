@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import BinaryIO
 
+from tracecap.eventlog import eventlog_pb2 as pb
 from tracecap.eventlog import messages
 from tracecap.eventlog.catalog import Catalog
 from tracecap.eventlog.columns import Events
@@ -77,7 +78,8 @@ class _CopyEncoder(ChunkEncoder):
     """Writes a chunk as it was read: its wraps are counted and its sync points repeated already."""
 
     def copy(self, chunk: Chunk) -> bytes:
-        message = self._event_chunk(chunk.events, chunk.sync_points)
+        is_timed = len(chunk.events) or chunk.sync_points
+        message = self._event_chunk(chunk.events, chunk.sync_points) if is_timed else pb.Chunk()
         message.closing = chunk.closing
         message.raw.extend(chunk.packed_raw)
         for key, value, shareable in chunk.facts:

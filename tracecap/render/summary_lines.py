@@ -22,7 +22,12 @@ def basis_line(summary: Summary) -> str:
     if runs.excluded_count:
         drops = f" ({summary.deadline.drops:,} dropped)" if summary.deadline.drops else ""
         left_out.append(f"{runs.excluded_count:,} excluded{drops}")
-    words = units.counted(runs.count, "inference"), TIMING_WORDS.get(runs.timing or "")
+    # An aggregate is drawn as one inference, but stands for several.
+    is_one_aggregate = runs.timing == "aggregate" and runs.count == 1
+    words = (
+        "" if is_one_aggregate else units.counted(runs.count, "inference"),
+        TIMING_WORDS.get(runs.timing or ""),
+    )
     return ", ".join(filter(None, words)) + (f"; left out: {', '.join(left_out)}" * bool(left_out))
 
 

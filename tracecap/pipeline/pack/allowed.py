@@ -19,7 +19,16 @@ CONSOLE = "console"
 OWN_NAMES = frozenset(
     {"", "inference", "warm-up", "preprocess", "postprocess", "pipeline", "uninstrumented", "log"}
     | {"frames", "stages", "layers", "layer counts", "other inferences", "issues", "gaps"}
-    | {SETUP, GAP, CONSOLE, "monitor", "read device statistics", "load model", *NPU_TRACKS}
+    | {
+        SETUP,
+        GAP,
+        CONSOLE,
+        "monitor",
+        "read device statistics",
+        "load model",
+        "read profile",
+        *NPU_TRACKS,
+    }
     | {HOST_CLOCK.name, "onnxruntime", "cpu", "uptime"}
     | {f"slot {number} roundtrip" for number in range(64)}
 )

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -40,8 +40,8 @@ class Packed:
     archive: Path
     files: list[Path]  # what the archive holds, besides its manifest
     summary: Summary
-    dropped_raw: bool = False
-    key: dict[str, str] = field(default_factory=dict)
+    dropped_raw: bool
+    key: dict[str, str]  # the name that each alias hides
 
     @property
     def size(self) -> int:
@@ -73,12 +73,17 @@ def packed(
                 shutil.copyfile(trace, folder / bundle.TRACE)
             if log:
                 shutil.copyfile(log, folder / bundle.LOG)
+        files = [folder / bundle.TRACE, *([folder / bundle.LOG] if log else [])]
+        archive, dropped_raw = folder / "bundle.zip", False
+        if sum(file.stat().st_size for file in files) > options.max_bytes:
+            # A refusal should not have to wait for the summary, which takes far longer.
+            dropped_raw = _fit(archive, files, dropped_raw, options, progress)
         summary = _summary(source, folder / bundle.TRACE, options, progress)
         (folder / bundle.SUMMARY).write_text(to_markdown(summary), encoding="utf-8")
         (folder / bundle.VERSIONS).write_text(_versions(), encoding="utf-8")
-        names = bundle.SUMMARY, bundle.VERSIONS, bundle.TRACE, *([bundle.LOG] if log else [])
-        files = [folder / name for name in names]
-        yield _fitted(Packed(folder / "bundle.zip", files, summary, key=key), options, progress)
+        files[:0] = folder / bundle.SUMMARY, folder / bundle.VERSIONS
+        dropped_raw = _fit(archive, files, dropped_raw, options, progress)
+        yield Packed(archive, files, summary, dropped_raw, key)
 
 
 def put_in_place(done: Packed, output: Path) -> None:
@@ -142,28 +147,24 @@ def _versions() -> str:
     return "\n".join([*lines, f"system {platform.system()} {platform.machine()}", ""])
 
 
-def _fitted(done: Packed, options: PackOptions, progress: Progress) -> Packed:
-    _zip(done, options, progress)
-    if done.size > options.max_bytes and done.log:
-        without_raw = WithoutRawBytes()
-        progress.step("Dropping the raw bytes", done.log.stat().st_size)
-        _filter(done.log, done.log, without_raw, progress)
-        done = replace(done, dropped_raw=without_raw.dropped_any)
-        _zip(done, options, progress)
-    if done.size > options.max_bytes:
-        even = " even without its raw bytes" if done.dropped_raw else ""
-        raise TracecapError(
-            f"The bundle would take {done.size:,} bytes{even}; the limit is {options.max_bytes:,}.",
-            "Raise --max-size, or capture fewer inferences.",
-        )
-    return done
-
-
-def _zip(done: Packed, options: PackOptions, progress: Progress) -> None:
+def _fit(
+    archive: Path, files: list[Path], dropped_raw: bool, options: PackOptions, progress: Progress
+) -> bool:
+    """Zip `files` within the limit, and say whether the raw bytes have had to go."""
     progress.step("Zipping")
-    notes = {
-        "redacted": options.redact,
-        "kept": sorted(options.kept),
-        "raw_bytes_dropped_for_size": done.dropped_raw,
-    }
-    bundle.write_bundle(done.archive, done.files, notes)
+    notes = {"redacted": options.redact, "kept": sorted(options.kept)}
+    bundle.write_bundle(archive, files, notes | {"raw_bytes_dropped_for_size": dropped_raw})
+    size, log = archive.stat().st_size, archive.with_name(bundle.LOG)
+    if size <= options.max_bytes:
+        return dropped_raw
+    if log in files and not dropped_raw:
+        without_raw = WithoutRawBytes()
+        progress.step("Dropping the raw bytes", log.stat().st_size)
+        _filter(log, log, without_raw, progress)
+        if without_raw.dropped_any:
+            return _fit(archive, files, True, options, progress)
+    even = " even without its raw bytes" if dropped_raw else ""
+    raise TracecapError(
+        f"The bundle would take at least {size:,} bytes{even}; the limit is {options.max_bytes:,}.",
+        "Raise --max-size, or capture fewer inferences.",
+    )

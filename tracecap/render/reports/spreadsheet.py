@@ -48,8 +48,8 @@ def _summary_rows(summary: Summary) -> Iterator[Row]:
     for layer in summary.layers:
         yield vars(layer) | {"section": "sublayer" if layer.sublayer else "layer"}
     for layer in summary.layers:
-        for counter, value in layer.pmu.items():
-            yield {"section": "pmu", "index": layer.index, "name": counter, "value": value}
+        for counter, median in layer.pmu.items():
+            yield {"section": "pmu", "index": layer.index, "name": counter, "value": median}
     for part in summary.breakdown:
         if part.kind == "unattributed":
             medians = {"p50_ns": summary.unattributed_ns, "p50_ticks": summary.unattributed_ticks}
