@@ -130,6 +130,10 @@ class Chip:
         if rest:
             self._left.appendleft(rest)
 
+    def is_drained(self):
+        written, read = struct.unpack("<II", self.read(self.block + 36, 8))
+        return written == read
+
 
 class Bench:
     """SEGGER's entry points, under their own names."""

@@ -4,7 +4,6 @@ import pytest
 
 from tests.standins.jlink import bench, jlink_library  # noqa: F401
 from tracecap.agents.hpx.live import links
-from tracecap.cli.terminal import TerminalProgress
 from tracecap.transports import ports
 
 
@@ -20,7 +19,7 @@ def plugged(monkeypatch):
 @pytest.fixture
 def seen(monkeypatch):
     """How far the capture has got, for a board to keep in step with."""
-    seen = types.SimpleNamespace(inferences=0, opened=[], is_reading=False, on_open=lambda: None)
+    seen = types.SimpleNamespace(opened=[], is_reading=False, on_open=lambda: None)
     open_port = links.open_port
 
     def open_and_tell(port, baud, **lines):
@@ -37,7 +36,4 @@ def seen(monkeypatch):
         return stream
 
     monkeypatch.setattr(links, "open_port", open_and_tell)
-    monkeypatch.setattr(
-        TerminalProgress, "update", lambda _, done, detail="": setattr(seen, "inferences", done)
-    )
     return seen

@@ -1,5 +1,6 @@
 """`--board`: real pylink over the stand-in library."""
 
+import json
 import signal
 import threading
 
@@ -48,8 +49,8 @@ def test_a_silent_board_is_explained(bench):
     assert f"RTT of J-Link {SERIAL} was silent for 0.3 s" in outcome.error(3)
 
 
-def test_an_unplugged_board_keeps_its_whole_iterations(bench, seen):
-    bench.chip.script = [*THREE_OF_MANY, lambda: seen.inferences >= 3 and bench.unplug()]
+def test_an_unplugged_board_keeps_its_whole_iterations(bench):
+    bench.chip.script = [*THREE_OF_MANY, bench.chip.is_drained, bench.unplug]
     summary = capture(*BOARD).json(3)
     assert cycles(summary) == MEDIAN_CYCLES
     assert "Lost the board" in issues(summary)["capture.failed"]
@@ -60,8 +61,8 @@ def interrupt():
     return True
 
 
-def test_ctrl_c_keeps_a_valid_trace(bench, seen):
-    bench.chip.script = [*THREE_OF_MANY, lambda: seen.inferences >= 3 and interrupt()]
+def test_ctrl_c_keeps_a_valid_trace(bench):
+    bench.chip.script = [*THREE_OF_MANY, bench.chip.is_drained, interrupt]
     summary = capture(*BOARD, "--timeout", 3600).json()
     assert cycles(summary) == MEDIAN_CYCLES
     assert summary["validity"]["verdict"] == "valid"
@@ -191,5 +192,6 @@ def test_usb_takes_neither_the_probes_port_nor_another_boards(bench, plugged):
 
 
 def test_doctor_lists_the_probe(bench):
-    lines = {line["subject"]: line for line in tracecap("doctor", "--format", "json").json()}
+    report = tracecap("doctor", "--format", "json").out
+    lines = {line["subject"]: line for line in json.loads(report)}
     assert str(SERIAL) in lines["J-Link probes"]["detail"]
