@@ -1,9 +1,12 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.command import tracecap
 from tests.support.programs import ROOT
 from tracecap.engine.loading import load_trace
+from tracecap.eventlog.vocabulary import Kind
 from tracecap.sql import library
 
 CONTRACT = ("run", "inference", "stage", "layer", "counter", "issue")
@@ -30,6 +33,23 @@ def test_one_view_is_printed_with_just_what_it_needs(log):
     engine = load_trace(log.trace().path)
     assert engine.query(sql + "SELECT dur FROM tracecap_inference").rows == [[10]]
     assert "no view called nope" in tracecap("sql", "nope").error(2)
+
+
+@pytest.mark.parametrize("view", ["inference", "stage", "layer", "unattributed"])
+def test_a_join_by_frame_looks_rows_up_instead_of_scanning(log, view):
+    for frame in range(50):
+        parts = (Kind.STAGE, "s", 10 * frame, 2), (Kind.LAYER, "l", 10 * frame + 2, 2, {"index": 0})
+        log.frame(frame, 10 * frame, 10, *parts)
+    join = f"SELECT * FROM tracecap_inference i LEFT JOIN tracecap_{view} v USING (run, frame)"
+    trace = log.trace()
+    assert len(trace.query(join)) == 50
+    steps = [
+        row["detail"] for row in trace.query(f"EXPLAIN QUERY PLAN {join}") if not row["parent"]
+    ]
+    # The view must be flattened into the query, onto a table with an index on `frame`.
+    *_, table, _ = library.needed_by(f"tracecap_{view}")
+    assert table.sql.endswith(f"ON {table.name}(frame);")
+    assert not any(step.startswith(("MATERIALIZE", "CO-ROUTINE")) for step in steps)
 
 
 def test_generated_files_are_up_to_date():

@@ -5,19 +5,17 @@
 -- Few slices have these arguments, so one search for each beats a look-up for each slice.
 CREATE OR REPLACE PERFETTO TABLE _tracecap_marks AS
 WITH mark AS (
-  SELECT arg_set_id, key, int_value, string_value FROM args WHERE key = 'debug.warmup' AND int_value
+  SELECT arg_set_id, key FROM args WHERE key = 'debug.warmup' AND int_value
   UNION ALL
-  SELECT arg_set_id, key, int_value, string_value FROM args WHERE key = 'debug.excluded'
+  SELECT arg_set_id, key FROM args WHERE key = 'debug.excluded'
   UNION ALL
-  SELECT arg_set_id, key, int_value, string_value FROM args WHERE key = 'debug.overrun'
+  SELECT arg_set_id, key FROM args WHERE key = 'debug.overrun'
   UNION ALL
-  SELECT arg_set_id, key, int_value, string_value FROM args WHERE key = 'debug.parts'
+  SELECT arg_set_id, key FROM args WHERE key = 'debug.parts'
 )
 SELECT
   arg_set_id,
   max(key IN ('debug.warmup', 'debug.excluded')) AS left_out,
-  max(key = 'debug.warmup') AS warmup,
-  max(iif(key = 'debug.excluded', string_value, NULL)) AS excluded,
   max(key = 'debug.overrun') AS overrun,
   max(key = 'debug.parts') AS parts_lost
 FROM mark
@@ -53,6 +51,7 @@ FROM slice AS s
 CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
 CROSS JOIN _tracecap_frame_args AS a ON a.arg_set_id = s.arg_set_id
 WHERE s.category = 'inference';
+CREATE OR REPLACE PERFETTO INDEX _by_frame_inference ON _tracecap_inference(frame);
 
 -- Here `counted` is about the frame's stages and layers. If some are lost, the rest do not count.
 CREATE OR REPLACE PERFETTO TABLE _tracecap_frame AS
@@ -99,13 +98,13 @@ SELECT
   i.dur,
   extract_arg(i.arg_set_id, 'debug.timing') AS timing,
   extract_arg(i.arg_set_id, 'debug.extent') AS extent,
-  coalesce(m.warmup, 0) AS warmup,
-  coalesce(m.excluded, iif(i.dur < 0, 'partial', NULL)) AS excluded,
+  extract_arg(i.arg_set_id, 'debug.warmup') IS 1 AS warmup,
+  coalesce(extract_arg(i.arg_set_id, 'debug.excluded'), iif(i.dur < 0, 'partial', NULL))
+    AS excluded,
   extract_arg(i.arg_set_id, 'debug.drop_reason') AS drop_reason,
   i.counted,
   i.arg_set_id
-FROM _tracecap_inference AS i
-LEFT JOIN _tracecap_marks AS m ON m.arg_set_id = i.arg_set_id;
+FROM _tracecap_inference AS i;
 
 CREATE OR REPLACE PERFETTO TABLE _tracecap_latency AS
 SELECT

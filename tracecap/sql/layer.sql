@@ -35,8 +35,8 @@ SELECT
   iif(
     a.frame IS NULL,
     (SELECT p.name FROM slice AS p WHERE p.id = s.parent_id AND +p.category = 'stage'),
-    NULL
-  ) AS holding_stage,
+    extract_arg(s.arg_set_id, 'debug.enclosing')
+  ) AS stage,
   s.dur >= 0 AND a.sound AND CASE
     WHEN a.vouched_for THEN 1
     WHEN a.frame IS NULL THEN coalesce(s.parent_id, -1) NOT IN (
@@ -51,6 +51,11 @@ FROM slice AS s
 CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
 CROSS JOIN _tracecap_layer_args AS a ON a.arg_set_id = s.arg_set_id
 WHERE s.category = 'layer';
+
+-- Without an index, joining the public view by frame would take quadratic time.
+CREATE OR REPLACE PERFETTO TABLE _tracecap_layer_indexed AS
+SELECT run, id, frame, layer_index, name, ts, dur, stage, counted, arg_set_id FROM _tracecap_layer;
+CREATE OR REPLACE PERFETTO INDEX _by_frame_layer ON _tracecap_layer_indexed(frame);
 
 -- One row for each layer slice.
 CREATE OR REPLACE PERFETTO VIEW tracecap_layer (
@@ -95,13 +100,13 @@ SELECT
   ts,
   dur,
   extract_arg(arg_set_id, 'debug.timing') AS timing,
-  cycles,
+  extract_arg(arg_set_id, 'debug.cycles') AS cycles,
   extract_arg(arg_set_id, 'debug.macs') AS macs,
-  coalesce(holding_stage, extract_arg(arg_set_id, 'debug.enclosing')) AS stage,
+  stage,
   extract_arg(arg_set_id, 'debug.sublayer') IS 1 AS sublayer,
   counted,
   arg_set_id
-FROM _tracecap_layer;
+FROM _tracecap_layer_indexed;
 
 CREATE OR REPLACE PERFETTO TABLE _tracecap_layer_totals AS
 WITH total AS MATERIALIZED (
@@ -124,10 +129,10 @@ SELECT
   l.layer_index,
   l.name,
   t.*,
-  l.op,
-  l.macs,
+  extract_arg(l.arg_set_id, 'debug.op') AS op,
+  extract_arg(l.arg_set_id, 'debug.macs') AS macs,
   l.stage,
-  l.sublayer,
+  extract_arg(l.arg_set_id, 'debug.sublayer') IS 1 AS sublayer,
   l.ts AS first_ts,
   -- Layers that count without their inference run once in each, so their mean is the answer.
   1.0 * t.total / iif(
@@ -136,7 +141,7 @@ SELECT
     (SELECT count_with_parts FROM _tracecap_latency WHERE run = l.run)
   ) AS per_inference
 FROM total AS t
-CROSS JOIN tracecap_layer AS l ON l.id = t.example;
+CROSS JOIN _tracecap_layer AS l ON l.id = t.example;
 
 -- The fact `layers.untimed` says that some layers have no slice, so no sum over slices is whole.
 CREATE OR REPLACE PERFETTO TABLE _tracecap_layer_sum AS

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 _DEFINITION = re.compile(
-    r"^((?:--.*\n)*)CREATE OR REPLACE PERFETTO (?:VIEW|TABLE) (\w+)(?s:.*?);$", re.MULTILINE
+    r"^((?:--.*\n)*)CREATE OR REPLACE PERFETTO (?:VIEW|TABLE) (\w+)(?s:.*?);$"
+    r"(?:\nCREATE OR REPLACE PERFETTO INDEX .*;$)?",
+    re.MULTILINE,
 )
 _COLUMN = re.compile(r"((?:  --.*\n)+)  (\w+) ([A-Z]+),?\n")
 _OUR_NAME = re.compile(r"\b_?tracecap_\w+", re.IGNORECASE)

@@ -29,6 +29,11 @@ LEFT JOIN _tracecap_frame_args AS a ON a.arg_set_id = s.arg_set_id
 LEFT JOIN _tracecap_frame AS f ON f.frame = a.frame AND +f.run = t.run
 WHERE s.category = 'stage';
 
+-- Without an index, joining the public view by frame would take quadratic time.
+CREATE OR REPLACE PERFETTO TABLE _tracecap_stage_indexed AS
+SELECT run, id, frame, name, ts, dur, counted, arg_set_id FROM _tracecap_stage;
+CREATE OR REPLACE PERFETTO INDEX _by_frame_stage ON _tracecap_stage_indexed(frame);
+
 -- One row for each stage slice.
 CREATE OR REPLACE PERFETTO VIEW tracecap_stage (
   -- The run.
@@ -63,7 +68,7 @@ SELECT
   extract_arg(arg_set_id, 'debug.enclosing') AS enclosing,
   counted,
   arg_set_id
-FROM _tracecap_stage;
+FROM _tracecap_stage_indexed;
 
 CREATE OR REPLACE PERFETTO TABLE _tracecap_stage_totals AS
 WITH total AS MATERIALIZED (
@@ -81,9 +86,14 @@ WITH total AS MATERIALIZED (
   -- One integer sorts much faster than the columns that it stands for.
   GROUP BY hash(run, coalesce(name, ''))
 )
-SELECT s.run, s.name, s.enclosing, s.ts AS first_ts, t.*
+SELECT
+  s.run,
+  s.name,
+  extract_arg(s.arg_set_id, 'debug.enclosing') AS enclosing,
+  s.ts AS first_ts,
+  t.*
 FROM total AS t
-CROSS JOIN tracecap_stage AS s ON s.id = t.example;
+CROSS JOIN _tracecap_stage AS s ON s.id = t.example;
 
 -- One row for each stage name, in order of first appearance.
 CREATE OR REPLACE PERFETTO VIEW tracecap_stage_stats (

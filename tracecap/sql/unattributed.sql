@@ -79,6 +79,7 @@ FROM _tracecap_inference AS i
 LEFT JOIN _tracecap_swept_cover AS s ON s.id = i.id
 LEFT JOIN _tracecap_nested_cover AS n ON n.id = i.id
 LEFT JOIN _tracecap_loose_cover AS l ON l.id = i.id;
+CREATE OR REPLACE PERFETTO INDEX _by_frame_unattributed ON _tracecap_unattributed(frame);
 
 -- One row for each inference.
 CREATE OR REPLACE PERFETTO VIEW tracecap_unattributed (
