@@ -166,6 +166,12 @@ def test_convert_overwrites_nothing_by_accident(trace):
     assert trace.read_bytes() == before
 
 
+def test_convert_takes_the_log_out_of_a_bundle(trace):
+    assert tracecap("pack", trace, "-o", "bug.zip").status == 0
+    assert tracecap("convert", "bug.zip", "--no-summary").status == 0
+    assert Path("bug.pftrace").read_bytes() == trace.read_bytes()
+
+
 def test_a_trace_that_cannot_be_finished_leaves_no_file(tmp_path):
     workloads.write_layers(Path("a.tclog"), 20_000)
     limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))  # noqa: E731

@@ -115,6 +115,13 @@ def test_a_larger_overrun_is_an_issue_and_leaves_the_rest_unknown(log):
     assert (trace.summary().unattributed_ns, issue_codes(trace)) == (None, ["timeline.overrun"])
 
 
+def test_values_without_a_duration_do_not_pile_up_at_one_time(log):
+    for index in range(3):
+        log.add(Kind.LAYER_VALUES, "l", index=index, frame=0)
+    found = rows(log.trace(), "SELECT ts, dur FROM slice WHERE category = 'layer_values'")
+    assert found == [(0, 0), (1, 0), (2, 0)]
+
+
 def test_counter_samples_and_instants_can_be_placed_too(log):
     sample = Kind.COUNTER, "", -1, 0, {"track": Track("arena", unit="bytes"), "value": 896}
     log.frame(0, -1, 0, layer(0, 30), sample, layer(1, 10), sum_of_layers=True)

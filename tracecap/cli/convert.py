@@ -1,5 +1,6 @@
 """`tracecap convert`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -7,10 +8,11 @@ import typer
 
 from tracecap.agents.options import ClockHz, parse_hz
 from tracecap.cli import options
+from tracecap.errors import TracecapError
 
 
 def convert(
-    log: Annotated[Path, typer.Argument(metavar="RUN.tclog", help="The log of a capture.")],
+    log: Annotated[Path, typer.Argument(metavar="RUN.tclog", help="A capture's log, or a bundle.")],
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="RUN.pftrace", help="Default: beside the log."),
@@ -25,8 +27,15 @@ def convert(
     from tracecap.cli.finishing import report_written
     from tracecap.cli.terminal import TerminalProgress
     from tracecap.pipeline import convert as converting
+    from tracecap.pipeline.bundle import is_bundle
+    from tracecap.pipeline.opening import as_log_file
 
     hz = parse_hz(clock_hz)
-    with TerminalProgress() as progress:
+    with TerminalProgress() as progress, ExitStack() as stack:
+        if is_bundle(log):
+            unpacked = stack.enter_context(as_log_file(log))
+            if unpacked is None:
+                raise TracecapError(f"{log} holds no log.", "Use its trace as it is.")
+            log, output = unpacked, output or log.with_suffix(".pftrace")
         done = converting.convert(log, output, force=force, clock_hz=hz, progress=progress)
     report_written(done.trace, None, done.invalid, None if no_summary else form, trace_processor)

@@ -23,6 +23,7 @@ Line = tuple[str, Text]
 MAX_ISSUES = 5
 _MAX_TEXT_CELLS = 300
 _LEADING_DETAILS = ("Cycles", "Bottleneck")
+_MAX_REMEDY_LINES = 6
 _LABEL_WIDTH = 11
 _STYLES = {
     "valid": "bold green",
@@ -107,7 +108,8 @@ def _verdict(summary: Summary, console: Console) -> Iterator[Line]:
         tag = _fitted(issue_tag(issue), console)
         text = Text.assemble(_fitted(issue.message, console), " ", (tag, "dim"))
         if issue.remedy and issue.severity != "note":
-            text.append("\n" + _fitted(issue.remedy, console))
+            for line in issue.remedy.split("\n")[:_MAX_REMEDY_LINES]:
+                text.append("\n" + _fitted(line, console))
         yield f"  {printable(issue.severity, console)}", text
     if len(issues) > MAX_ISSUES:
         yield "", Text(f"and {len(issues) - MAX_ISSUES} more: --format json lists them all", "dim")

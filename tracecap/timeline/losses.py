@@ -3,37 +3,20 @@
 import numpy as np
 
 from tracecap.eventlog.columns import Arguments, Events, Ints
+from tracecap.eventlog.gaps import mark_gap
 from tracecap.eventlog.reader import Chunk, Damage
 from tracecap.eventlog.sink import Sink
 from tracecap.eventlog.vocabulary import (
-    GAP,
-    HOST_CLOCK,
-    EventType,
-    Flag,
     Kind,
-    Row,
-    Rule,
-    Track,
 )
 from tracecap.timeline.clocks import distinct
 from tracecap.timeline.issues import LOG_DAMAGED
-
-GAP_TRACK = Track("gaps", Row.INFERENCE - 1)
 
 
 def exclude(events: Events, rows: Ints, reason: str) -> None:
     """Keep `rows` out of the metrics. One that is out already keeps its reason."""
     rows = np.setdiff1d(rows, events.arguments.rows_with("excluded"))
     events.annotate(Arguments.column(rows, "excluded", 0, [reason]))
-
-
-def mark_gap(sink: Sink, name: str, span: tuple[int, int, int] | None = None) -> None:
-    """Draw time that the trace does not cover: `span` is (clock, start, end) in ticks."""
-    rule = Rule.MEASURED if span else Rule.END_TO_END
-    clock, start, end = span or (sink.clock(HOST_CLOCK), -1, -1)
-    gap = sink.type(EventType(Kind.SPAN, name, rule, category=GAP))
-    track = sink.track(GAP_TRACK)
-    sink.event(gap, track, clock, start=start, length=end - start, flags=Flag.INEXACT)
 
 
 class Losses:

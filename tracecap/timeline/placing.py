@@ -3,7 +3,7 @@
 import numpy as np
 
 from tracecap.eventlog.columns import Events, Ints, Mask
-from tracecap.eventlog.vocabulary import Rule
+from tracecap.eventlog.vocabulary import Kind, Rule
 from tracecap.timeline.forest import Forest, by_parent, group_starts
 from tracecap.timeline.traits import Traits
 
@@ -34,7 +34,11 @@ class Placer:
                 uses_track = traits.resource[events.track[rows]] & (rules == Rule.MEASURED)
                 self._queue(events, forest.parent, rows[uses_track | (rules == Rule.QUEUED)])
             if not depth:
-                self._cursor = _lay_roots(events, rows, rules == Rule.END_TO_END, self._cursor)
+                # The UI stacks marks that share a time, and a pass can have thousands of these.
+                room = events.length[rows] + (traits.kind[events.type[rows]] == Kind.LAYER_VALUES)
+                self._cursor = _lay_roots(
+                    events, rows, room, rules == Rule.END_TO_END, self._cursor
+                )
 
     def _queue(self, events: Events, parent: Ints, rows: Ints) -> None:
         """Start each span once its track is free and its frame's previous phase has ended."""
@@ -74,9 +78,8 @@ def _sum_children(events: Events, forest: Forest, traits: Traits) -> None:
     events.length[summed] = total[summed]
 
 
-def _lay_roots(events: Events, rows: Ints, to_place: Mask, cursor: int) -> int:
+def _lay_roots(events: Events, rows: Ints, lengths: Ints, to_place: Mask, cursor: int) -> int:
     """Start each of `to_place` at the latest end among the roots before it."""
-    lengths = events.length[rows]
     placed_so_far = np.cumsum(lengths * to_place)
     anchors = np.where(to_place, cursor, events.start[rows] + lengths - placed_so_far)
     ends = placed_so_far + np.maximum(np.maximum.accumulate(anchors), cursor)

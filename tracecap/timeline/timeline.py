@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from tracecap.eventlog.columns import Events
+from tracecap.eventlog.gaps import mark_gap
 from tracecap.eventlog.reader import Damage, LogReader
 from tracecap.eventlog.sink import Sink
 from tracecap.eventlog.vocabulary import NO_FRAME, Flag, Kind, Value
@@ -13,7 +14,7 @@ from tracecap.timeline import issues
 from tracecap.timeline.backlog import Backlog
 from tracecap.timeline.clocks import Clocks, distinct
 from tracecap.timeline.layout import Drawing, Layout
-from tracecap.timeline.losses import Losses, exclude, mark_gap
+from tracecap.timeline.losses import Losses, exclude
 from tracecap.timeline.traits import Traits
 
 BLOCK_EVENTS = 1 << 16
