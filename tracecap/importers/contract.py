@@ -12,7 +12,7 @@ from tracecap.eventlog.sink import Sink
 from tracecap.files import open_input
 from tracecap.progress import SILENT, Progress
 
-CHUNK_BYTES = 1 << 19
+CHUNK_BYTES = 1 << 18
 
 Option = Literal["clock_hz", "model", "elf"]
 
@@ -36,6 +36,7 @@ class Request:
     model: Path | None = None
     elf: Path | None = None
     progress: Progress = SILENT
+    after_chunk: Callable[[], object] = tuple  # lets the log's writer keep up, so memory stays flat
 
     def chunks(self) -> Iterator[bytes]:
         """The file's bytes, piece by piece, with progress shown."""
@@ -44,6 +45,7 @@ class Request:
             try:
                 while data := file.read(CHUNK_BYTES):
                     yield data
+                    self.after_chunk()
                     self.progress.update(file.tell())
             except OSError as error:
                 cause = f"Cannot read {self.name}: {error.strerror}."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from tracecap.artifacts.detection import artifact_format
+from tracecap.artifacts.detection import is_elf, is_tflite
 from tracecap.errors import TracecapError, UsageError
 from tracecap.eventlog.reader import is_log
 from tracecap.files import open_input, read_head
@@ -74,9 +74,9 @@ def _refuse_other_kinds(path: Path, name: str, head: bytes) -> None:
         raise TracecapError(
             f"{name} is an archive or a workbook.", "Unpack it, or save its sheet as CSV."
         )
-    if kind := artifact_format(path, head):
+    if is_elf(head) or is_tflite(head) or path.suffix in (".onnx", ".dvm"):
         raise TracecapError(
-            f"{name} is a {'firmware' if kind == 'elf' else 'model'}, and holds no timings.",
+            f"{name} is a {'firmware' if is_elf(head) else 'model'}, and holds no timings.",
             "Add it to an import with --model or --elf, or give it to `tracecap inspect`.",
         )
 

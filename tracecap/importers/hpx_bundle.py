@@ -1,4 +1,4 @@
-"""The folder that `hpx profile` writes, any JSON file in it, or a lone profile_results.json."""
+"""The folder that `hpx profile` writes, or a lone profile_results.json."""
 
 import math
 from collections.abc import Mapping

@@ -52,7 +52,7 @@ def import_run(
             log.fact("import.time", datetime.now(UTC).isoformat(timespec="seconds"))
             for key, value in facts.items():
                 log.fact(key, value)
-            importer.run(request, log)
+            importer.run(replace(request, after_chunk=log.wait_for_writer), log)
         invalid = log.has_error
         if staged.trace:
             from tracecap.pipeline.convert import convert

@@ -15,7 +15,7 @@ _PASTED = {
     **dict.fromkeys("“”", '"'),
 }
 _EDGE = "\x00\x07\x11\x13\x1a"  # a line break's NUL, the bell, XON, XOFF and DOS's end of file
-_PADDED = re.compile(r"\n(?<=[ \t]\n)")
+_PADDED = re.compile(" \n")  # finds it sooner than `in` does
 
 _TIME = r"\d\d?:\d\d:\d\d(?:[.,:]\d{1,9})?(?: ?[AP]M)?"
 _DATE = (
@@ -51,7 +51,7 @@ def clean_lines(text: str) -> str:
         text = "\n".join(line.strip(_EDGE) for line in text.split("\n"))
     if any(character in text for character in ":>[|"):
         text = _HOST_PREFIX.sub("\n", "\n" + text)[1:]
-    if _PADDED.search(text):
+    if _PADDED.search(text) or ("\t" in text and "\t\n" in text):
         text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
     return text
 

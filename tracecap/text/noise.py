@@ -25,7 +25,7 @@ class NoiseMeter:
     def explain(self, name: str) -> TracecapError | None:
         """An error if the bytes from `name` are not text, or if there were none."""
         if not self._sample:
-            return TracecapError(f"{name} is empty.", "Start logging, then reset the board.")
+            return TracecapError(f"{name} is empty.", "Check that it was saved in full.")
         narrow = Transcoder().feed(self._sample, final=True)
         text = narrow.decode(errors="replace")
         noise = sum(c == "\ufffd" or (c.isascii() and ord(c) not in _PLAIN) for c in text)

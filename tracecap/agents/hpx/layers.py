@@ -13,7 +13,7 @@ MAX_LAYERS = 50_000
 MAX_COUNTERS = 256
 
 INFERENCE_TRACK = Track("inference", Row.INFERENCE)
-VALUES_TRACK = Track("layer counts", Row.LAYER)
+VALUES_TRACK = Track("untimed layer counts", Row.ISSUE + 1)
 # A counter may not take a name that means something else on a layer.
 RESERVED_NAMES = frozenset(
     {"cycles", "excluded", "frame", "index", "macs", "op", "ops", "overflow", "parameters"}
