@@ -1,0 +1,12 @@
+# In your own CMakeLists.txt:
+#
+#   add_subdirectory(tracecap)
+#   target_link_libraries(app PRIVATE tracecap)
+#
+# The sources are built as part of your target, so they get its -mcpu and its definitions.
+add_library(tracecap INTERFACE)
+target_sources(tracecap INTERFACE
+  "${CMAKE_CURRENT_LIST_DIR}/tracecap.c"
+  "${CMAKE_CURRENT_LIST_DIR}/tracecap_drain.c"
+  "${CMAKE_CURRENT_LIST_DIR}/tracecap_rtt.c")
+target_include_directories(tracecap INTERFACE "${CMAKE_CURRENT_LIST_DIR}")

@@ -1,0 +1,57 @@
+/* The recorder's settings. Edit them here, or define them on the compiler's command line.
+ * SPDX-License-Identifier: Apache-2.0
+ */
+#ifndef TRACECAP_CONFIG_H
+#define TRACECAP_CONFIG_H
+
+/* 0 compiles the recorder and every call to it away. */
+#ifndef TRACECAP_ENABLED
+#define TRACECAP_ENABLED 1
+#endif
+
+/* A power of two, at least 128. An event takes 8 bytes. */
+#ifndef TRACECAP_RING_BYTES
+#define TRACECAP_RING_BYTES 4096
+#endif
+
+/* A power of two, at most 128. One slot stays empty, and names are found fastest below half full. */
+#ifndef TRACECAP_NAME_SLOTS
+#define TRACECAP_NAME_SLOTS 128
+#endif
+
+/* Room for the text of names and facts, each of which takes 3 bytes more. A multiple of 4. */
+#ifndef TRACECAP_TEXT_BYTES
+#define TRACECAP_TEXT_BYTES 1024
+#endif
+
+/* 1 keeps the newest events in RAM and sends nothing. Read them from a RAM dump. */
+#ifndef TRACECAP_FLIGHT_RECORDER
+#define TRACECAP_FLIGHT_RECORDER 0
+#endif
+
+/* The buffer of tracecap_rtt_write. */
+#ifndef TRACECAP_RTT_BYTES
+#define TRACECAP_RTT_BYTES 1024
+#endif
+
+/* A probe does not see the data cache. On a core that has one, name an uncached section:
+ * #define TRACECAP_RTT_PLACEMENT __attribute__((section(".dtcm_bss")))
+ *
+ * The clock is the DWT cycle counter, or SysTick on cores that have none. To choose SysTick:
+ * #define TRACECAP_USE_SYSTICK 1
+ *
+ * For another clock, such as a timer that runs during sleep, define all four:
+ * #define TRACECAP_CLOCK_START() my_timer_start()
+ * #define TRACECAP_CLOCK_READ() (TIM2->CNT)        counts up
+ * #define TRACECAP_CLOCK_BITS 32                   16 to 32
+ * #define TRACECAP_CLOCK_NAME "TIM2"
+ *
+ * The lock masks interrupts with PRIMASK. For another lock, which must nest, define both:
+ * #define TRACECAP_LOCK() my_lock()                returns a uint32_t
+ * #define TRACECAP_UNLOCK(saved) my_unlock(saved)
+ *
+ * Under an RTOS, give each thread a track by numbering it from 0 to 511:
+ * #define TRACECAP_THREAD() my_thread_number()
+ */
+
+#endif

@@ -1,0 +1,197 @@
+/* Draining: turns the ring's records into frames and offers them to the sink.
+ * SPDX-License-Identifier: Apache-2.0
+ */
+#include "tracecap.h"
+
+#if TRACECAP_ENABLED
+#include "tracecap_state.h"
+
+#if TRACECAP_FLIGHT_RECORDER
+
+void tracecap_start_draining(tracecap_sink sink) { (void)sink; }
+
+void tracecap_drain(void) { tracecap_tick(); }
+
+int tracecap_flush(void) {
+    tracecap_tick();
+    return 1;
+}
+
+#else
+
+#define STATE tracecap_state
+#define BLOCK tracecap_state.block
+
+enum { KIND_EVENTS = 0x11, KIND_DICTIONARY = 0x12, KIND_FIRST = 0x13 };
+enum { HEADER_BYTES = 4, PAYLOAD_END = HEADER_BYTES + 255, CRC_BYTES = 4 };
+enum { LONGEST_EVENT = 10 + 7 * TRACECAP_MAX_VALUES, EVENTS_BETWEEN_REPEATS = 1024 };
+
+/* Only the context that set STATE.draining touches this. */
+static struct {
+    uint64_t time; /* no unsent event is earlier */
+    tracecap_sink sink;
+    uint32_t length, sent; /* of the frame */
+    uint32_t sequence, dropped, resumed;
+    uint32_t greeted, text_sent, flags_sent, repeated_time, repeated_sequence;
+    uint8_t frame[PAYLOAD_END + CRC_BYTES];
+} out;
+
+void tracecap_start_draining(tracecap_sink sink) {
+    tracecap_clear(&out, sizeof out);
+    out.sink = sink;
+    out.time = STATE.now;
+    out.repeated_time = (uint32_t)STATE.now;
+}
+
+static TRACECAP_OUT_OF_LINE void put_varint(uint32_t number) {
+    uint32_t at = out.length;
+    for (; number > 127; number >>= 7) out.frame[at++] = (uint8_t)(number | 128);
+    out.frame[at++] = (uint8_t)number;
+    out.length = at;
+}
+
+static TRACECAP_OUT_OF_LINE void put_pair(uint32_t first, uint32_t second) {
+    put_varint(first);
+    put_varint(second);
+}
+
+static void open_frame(uint32_t kind) {
+    out.frame[0] = 0xF5;
+    out.frame[1] = 0xC1;
+    out.frame[3] = (uint8_t)kind;
+    out.length = HEADER_BYTES;
+    out.sent = 0;
+    put_pair(out.sequence, out.dropped);
+    put_pair((uint32_t)(out.time >> 32), (uint32_t)out.time);
+}
+
+static void close_frame(void) {
+    /* CRC-32, four bits at a time. */
+    static const uint32_t table[16] = {
+        0x00000000, 0x1DB71064, 0x3B6E20C8, 0x26D930AC, 0x76DC4190, 0x6B6B51F4,
+        0x4DB26158, 0x5005713C, 0xEDB88320, 0xF00F9344, 0xD6D6A3E8, 0xCB61B38C,
+        0x9B64C2B0, 0x86D3D2D4, 0xA00AE278, 0xBDBDF21C,
+    };
+    uint32_t crc = 0xFFFFFFFFu, at, end = out.length;
+    out.frame[2] = (uint8_t)(end - HEADER_BYTES);
+    for (at = 2; at < end; at++) {
+        crc ^= out.frame[at];
+        crc = crc >> 4 ^ table[crc & 15];
+        crc = crc >> 4 ^ table[crc & 15];
+    }
+    for (; at < end + CRC_BYTES; crc >>= 8) out.frame[at++] = (uint8_t)~crc;
+    out.length = at;
+}
+
+static void frame_dictionary(uint32_t text_used, uint32_t flags) {
+    open_frame(out.greeted ? KIND_DICTIONARY : KIND_FIRST);
+    out.greeted = 1;
+    out.flags_sent = flags;
+    put_pair(BLOCK.hz, TRACECAP_CLOCK_BITS);
+    put_pair(flags, out.text_sent);
+    while (out.text_sent < text_used && out.length < PAYLOAD_END) {
+        out.frame[out.length++] = BLOCK.text[out.text_sent++];
+    }
+}
+
+/* Returns how far it read. A time mark ends the frame, and sets the next one's time. */
+static uint32_t frame_events(uint32_t read, uint32_t goal) {
+    open_frame(KIND_EVENTS);
+    out.resumed = 0;
+    for (; read != goal; read++) {
+        const tracecap_record *record = &BLOCK.records[read % TRACECAP_CAPACITY];
+        uint32_t head = record->head, value = record->value;
+        if (TRACECAP_TYPE_OF(head) == TRACECAP_MARK) {
+            out.time = (uint64_t)(head >> 4) << 32 | value;
+            return read + 1;
+        }
+        if (TRACECAP_TYPE_OF(head) != TRACECAP_DATUM) {
+            if (out.length > PAYLOAD_END - LONGEST_EVENT) break;
+            value = (value - (uint32_t)out.time) & TRACECAP_CLOCK_MASK;
+            out.time += value;
+            out.sequence++;
+        }
+        put_pair(head, value);
+    }
+    return read;
+}
+
+/* Gives the room that has been read back to the writers. A ring that filled stays shut until it is
+ * empty, so that drops fall between frames and what survives is one unbroken run. */
+static void release(uint32_t read) {
+    BLOCK.read = read;
+    if (read == BLOCK.written) {
+        BLOCK.limit = read; /* shut, so that the tick writes no mark */
+        tracecap_tick();
+        out.time = STATE.now;
+        STATE.marked = (uint32_t)STATE.now;
+        out.resumed |= BLOCK.dropped - out.dropped;
+        out.dropped = BLOCK.dropped;
+    } else if (BLOCK.written == BLOCK.limit) {
+        return;
+    }
+    BLOCK.limit = read + TRACECAP_CAPACITY;
+}
+
+static int offer_frame(void) {
+    while (out.sent < out.length) {
+        uint32_t taken = out.sink(out.frame + out.sent, out.length - out.sent);
+        if (!taken) return 0;
+        out.sent += taken;
+    }
+    return 1;
+}
+
+/* Sends the records that were there on entry, if `at_least` are or they have waited too long. */
+static TRACECAP_OUT_OF_LINE int drain(uint32_t at_least) {
+    uint32_t read, goal, second, now;
+    int finished;
+    uint32_t saved = TRACECAP_LOCK();
+    tracecap_tick();
+    if (STATE.draining || !out.sink) {
+        TRACECAP_UNLOCK(saved);
+        return 0;
+    }
+    STATE.draining = 1;
+    now = (uint32_t)STATE.now;
+    second = BLOCK.hz ? BLOCK.hz : 1u << 26;
+    read = BLOCK.read;
+    goal = BLOCK.written;
+    if (goal - read < at_least && goal != BLOCK.limit && STATE.now - out.time <= second / 16) {
+        goal = read;
+    }
+    if (out.text_sent == BLOCK.text_used &&
+        ((now - out.repeated_time) / 2 >= second ||
+         out.sequence - out.repeated_sequence >= EVENTS_BETWEEN_REPEATS)) {
+        out.text_sent = 0;
+        out.repeated_time = now;
+        out.repeated_sequence = out.sequence;
+    }
+    for (;;) {
+        uint32_t text_used = BLOCK.text_used, flags = BLOCK.flags;
+        release(read);
+        TRACECAP_UNLOCK(saved);
+        finished = offer_frame();
+        if (!finished) break;
+        if (out.text_sent != text_used || out.flags_sent != flags) {
+            frame_dictionary(text_used, flags);
+        } else if (read != goal || out.resumed) {
+            read = frame_events(read, goal);
+        } else {
+            break;
+        }
+        close_frame();
+        saved = TRACECAP_LOCK();
+    }
+    saved = TRACECAP_LOCK();
+    STATE.draining = 0;
+    TRACECAP_UNLOCK(saved);
+    return finished;
+}
+
+void tracecap_drain(void) { drain(TRACECAP_CAPACITY < 256 ? TRACECAP_CAPACITY / 4 : 64); }
+
+int tracecap_flush(void) { return drain(0); }
+
+#endif
+#endif

@@ -1,0 +1,74 @@
+/* What the recorder's source files share. The layout of the block and of its records is a format
+ * that tracecap reads: see docs/firmware-wire.md in tracecap.
+ * SPDX-License-Identifier: Apache-2.0
+ */
+#ifndef TRACECAP_STATE_H
+#define TRACECAP_STATE_H
+
+#include "tracecap_port.h"
+
+#if TRACECAP_RING_BYTES < 128 || TRACECAP_RING_BYTES > 0x800000 || \
+    (TRACECAP_RING_BYTES & (TRACECAP_RING_BYTES - 1))
+#error "TRACECAP_RING_BYTES must be a power of two from 128 to 8388608"
+#endif
+#if TRACECAP_NAME_SLOTS < 2 || TRACECAP_NAME_SLOTS > 128 || \
+    (TRACECAP_NAME_SLOTS & (TRACECAP_NAME_SLOTS - 1))
+#error "TRACECAP_NAME_SLOTS must be a power of two from 2 to 128"
+#endif
+#if TRACECAP_TEXT_BYTES < 64 || TRACECAP_TEXT_BYTES > 65536 || TRACECAP_TEXT_BYTES % 4
+#error "TRACECAP_TEXT_BYTES must be a multiple of 4 from 64 to 65536"
+#endif
+#if TRACECAP_CLOCK_BITS < 16 || TRACECAP_CLOCK_BITS > 32
+#error "TRACECAP_CLOCK_BITS must be from 16 to 32"
+#endif
+
+#define TRACECAP_CAPACITY (TRACECAP_RING_BYTES / 8u)
+#define TRACECAP_CLOCK_MASK (0xFFFFFFFFu >> (32 - TRACECAP_CLOCK_BITS))
+#define TRACECAP_TYPE_OF(head) ((head) & 15u)
+
+enum {
+    TRACECAP_MARK = 1,
+    TRACECAP_INFERENCE = 2,
+    TRACECAP_WARMUP = 4,
+    TRACECAP_STAGE = 6,
+    TRACECAP_LAYER = 8,
+    TRACECAP_SPAN = 10,
+    TRACECAP_INSTANT = 12,
+    TRACECAP_COUNTER = 13,
+    TRACECAP_DATUM = 14
+};
+
+typedef struct {
+    uint32_t head, value;
+} tracecap_record;
+
+typedef struct {
+    uint32_t magic[2], capacity, text_capacity, hz, bits, flags, text_used;
+    uint32_t written;
+    uint32_t limit; /* `written` stops here. Once it has, it stays until the ring is empty. */
+    uint32_t read, dropped;
+    tracecap_record records[TRACECAP_CAPACITY];
+    uint8_t text[TRACECAP_TEXT_BYTES];
+} tracecap_block;
+
+/* One object, so that the hot path loads one address. */
+typedef struct {
+    const char *names[TRACECAP_NAME_SLOTS];
+    uint32_t clock_word; /* the port's own */
+    uint8_t name_count, inferences, draining;
+    uint64_t now;    /* the unwrapped time at the last tick */
+    uint32_t marked; /* its low word at the last time mark */
+    tracecap_block block;
+} tracecap_shared;
+
+extern tracecap_shared tracecap_state;
+
+/* Call with the lock held. */
+void tracecap_start_draining(tracecap_sink sink);
+
+/* Volatile, or the compiler may call memset. */
+TRACECAP_INLINE void tracecap_clear(volatile void *memory, uint32_t size) {
+    while (size) ((volatile uint8_t *)memory)[--size] = 0;
+}
+
+#endif

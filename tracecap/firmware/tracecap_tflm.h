@@ -1,0 +1,60 @@
+// Records each TensorFlow Lite Micro operator as a layer.
+// SPDX-License-Identifier: Apache-2.0
+//
+//     static tracecap::TflmProfiler profiler("keywords");
+//     static tflite::MicroInterpreter interpreter(model, resolver, arena, size, nullptr, &profiler);
+//     profiler.Invoke(interpreter);  // in place of interpreter.Invoke()
+//
+// TFLM reports no operators if it was built with TF_LITE_STRIP_ERROR_STRINGS.
+#ifndef TRACECAP_TFLM_H
+#define TRACECAP_TFLM_H
+
+#include "tensorflow/lite/micro/micro_profiler_interface.h"
+#include "tracecap.h"
+
+namespace tracecap {
+
+class TflmProfiler : public tflite::MicroProfilerInterface {
+ public:
+  explicit TflmProfiler(const char* model_name = "inference") : model_name_(model_name) {}
+
+  // TFLM tells a profiler of operators only, so these two mark where an inference begins and ends.
+  template <typename Interpreter>
+  auto Invoke(Interpreter& interpreter) -> decltype(interpreter.Invoke()) {
+    return Run(interpreter, tracecap_inference_begin(model_name_));
+  }
+
+  template <typename Interpreter>
+  auto WarmUp(Interpreter& interpreter) -> decltype(interpreter.Invoke()) {
+    return Run(interpreter, tracecap_warmup_begin(model_name_));
+  }
+
+  // For firmware that begins its inferences itself: call before each interpreter.Invoke().
+  void RestartLayers() { next_layer_ = 0; }
+
+  uint32_t BeginEvent(const char* tag) override {
+    const uint32_t index = next_layer_++;
+    return tracecap_layer_begin(tag, index);
+  }
+
+  void EndEvent(uint32_t event_handle) override { tracecap_end(event_handle); }
+
+  // A virtual destructor would otherwise link the heap's operator delete.
+  static void operator delete(void*) {}
+
+ private:
+  template <typename Interpreter>
+  auto Run(Interpreter& interpreter, tracecap_slice inference) -> decltype(interpreter.Invoke()) {
+    RestartLayers();
+    const auto status = interpreter.Invoke();
+    tracecap_end(inference);
+    return status;
+  }
+
+  const char* model_name_;
+  uint32_t next_layer_ = 0;
+};
+
+}  // namespace tracecap
+
+#endif
