@@ -35,11 +35,14 @@ def settings(summary: Summary) -> dict[str, Value]:
 
 
 def differing_keys(facts: Sequence[dict[str, Value]]) -> list[str]:
-    """Those that say most come first."""
+    """Those that say most come first, and those that some run lacks come last."""
     keys = {key for one in facts for key in one}
-    return sorted((key for key in keys if len({one.get(key) for one in facts}) > 1), key=_rank)
+    differing = [key for key in keys if len({one.get(key) for one in facts}) > 1]
+    return sorted(
+        differing, key=lambda key: (any(key not in one for one in facts), _rank(key), key)
+    )
 
 
-def _rank(key: str) -> tuple[int, str]:
+def _rank(key: str) -> int:
     ranks = (rank for rank, prefix in enumerate(_TELLING_FIRST) if key.startswith(prefix))
-    return next(ranks, len(_TELLING_FIRST)), key
+    return next(ranks, len(_TELLING_FIRST))

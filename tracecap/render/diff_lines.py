@@ -108,6 +108,8 @@ def basis_line(diff: Diff) -> str:
     sides = diff.base, diff.new
     if diff.total.basis == "threshold":
         return f"Aggregates, judged by a threshold of {diff.threshold_pct:g}% alone"
+    if diff.total.basis is None and diff.total.timing == "aggregate":
+        return "Aggregates"
     counts = f"{diff.base.inference_count:,} and {diff.new.inference_count:,} inferences"
     if diff.total.basis == "runs":
         counts = "{} and {} runs".format(*(len(side.traces) for side in sides)) + f" ({counts})"

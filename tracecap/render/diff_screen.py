@@ -8,8 +8,8 @@ from rich.text import Text
 
 from tracecap.analysis.diffing.result import Change, Diff, Gate, LayerChange
 from tracecap.render import diff_lines as words
-from tracecap.render.bar_table import Column, printable, shortened
-from tracecap.render.summary_screen import _labelled as labelled
+from tracecap.render.bar_table import Column, fitted, printable
+from tracecap.render.summary_screen import labelled
 
 # A title, and rows of a name, a cell for each of _HEADERS, and a status.
 Section = tuple[str, Sequence[Sequence[str]]]
@@ -30,7 +30,7 @@ _STYLES = {
 
 def print_diff(diff: Diff, console: Console) -> None:
     def text(plain: str, style: str = "") -> Text:
-        return Text(shortened(printable(plain, console), 400), style)
+        return Text(fitted(printable(plain, console), 400), style)
 
     head = [
         ("Verdict", Text(diff.verdict, _STYLES[diff.verdict])),
@@ -44,7 +44,7 @@ def print_diff(diff: Diff, console: Console) -> None:
     foot = [("" if row else "Differs", text(fact)) for row, fact in enumerate(facts)]
     foot += [(caveat.severity, text(caveat.message)) for caveat in diff.caveats]
     stages = _changes("Stages", diff.stages, [one.name for one in diff.stages])
-    sections = _layers(diff), _layer_cycles(diff), stages, _operators(diff), _metrics(diff)
+    sections = _layers(diff), _layer_cycles(diff), stages, _operators(diff), *_metrics(diff)
     blocks = (
         [
             text(f"{diff.base.path} -> {diff.new.path}", "bold"),
@@ -64,7 +64,7 @@ def print_gate(gate: Gate, console: Console, subject: str = "") -> None:
     lines = [("Gate", outcome + Text(printable(f"  {subject}".rstrip(), console), "not bold dim"))]
     checks = words.gate_lines(gate)
     for status, text in checks[: 2 * MAX_ROWS]:
-        line = shortened(printable(f"{status}: {text}", console), 400)
+        line = fitted(printable(f"{status}: {text}", console), 400)
         lines.append(("", Text(line, "dim" if status == "passed" else "red")))
     if more := checks[2 * MAX_ROWS :]:
         lines.append(("", Text(f"and {len(more):,} more: --format json lists them all", "dim")))
@@ -99,10 +99,10 @@ def _table(title: str, rows: Sequence[Sequence[str]], console: Console) -> Itera
     headers = "".join(column.padded(column.header) for column in columns).rstrip()
     yield Text.assemble((title.ljust(width), "bold"), (headers, "dim"))
     for number, (name, word) in enumerate(zip(names, status, strict=True)):
-        line = Text(set_cell_size(f"  {shortened(name, width - 2)}", width))
+        line = Text(set_cell_size(f"  {fitted(name, width - 2)}", width))
         line.append("".join(column.padded(column.cells[number]) for column in columns))
         style = _STYLES[word] if word in ("regressed", "improved") else "dim"
-        line.append(f"  {shortened(word, 40)}", style)
+        line.append(f"  {fitted(word, 40)}", style)
         line.rstrip()
         yield line
 
@@ -146,13 +146,15 @@ def _operators(diff: Diff) -> Section:
     return _changes("Operators", moved, [one.name for one in moved])
 
 
-def _metrics(diff: Diff) -> Section:
+def _metrics(diff: Diff) -> Iterator[Section]:
     shown = [
         one
         for one in diff.metrics
         if one.name in _ALWAYS_SHOWN or one.verdict in ("regressed", "improved")
     ]
-    return _changes("Figures", shown, [words.metric_label(diff, one) for one in shown], len(shown))
+    for title, is_time in ("Inference", True), ("Counts and sizes", False):
+        own = [one for one in shown if (one.unit in ("ns", "ticks", "fps")) == is_time]
+        yield _changes(title, own, [words.metric_label(diff, one) for one in own], len(own))
 
 
 def _changes(

@@ -1,6 +1,7 @@
 """Several runs as one table, a column each, for any format to lay out and escape."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from tracecap.analysis.summary import Layer, Stage, Summary
 from tracecap.render.diff_lines import amount, fact_text
 
 _NAMING_FACTS = 3
+_NAME_LETTERS = 20
 _Figure = tuple[float | None, str | None]  # a value and its timing
 _UNKNOWN: _Figure = None, None
 
@@ -55,8 +57,12 @@ def _column_names(traces: list[str], differing: dict[str, list[str]]) -> list[st
     """By the fewest facts that tell the runs apart, and by file where facts do not."""
     parts: list[tuple[str, ...]] = [() for _ in traces]
     for key, cells in differing.items():
-        if key == "clock.hz":
+        if key.startswith("clock."):
+            if key != "clock.hz" or "-" in cells:
+                continue
             cells = [f"{float(cell) / 1e6:g} MHz" if cell[0].isdigit() else cell for cell in cells]
+        if max(map(len, cells)) > _NAME_LETTERS:
+            cells = _telling_words(cells)
         # A number alone would not say what it counts.
         short = key.rpartition(".")[2]
         cells = [f"{short}={cell}" if cell.isdigit() else cell for cell in cells]
@@ -74,6 +80,15 @@ def _column_names(traces: list[str], differing: dict[str, list[str]]) -> list[st
     return [
         f"{name} ({number + 1})" if names.count(name) > 1 else name
         for number, name in enumerate(names)
+    ]
+
+
+def _telling_words(cells: list[str]) -> list[str]:
+    """For each text, such as a compiler's banner, its first word that no other text has."""
+    words = {cell: [word.strip("(),;") for word in cell.split()] for cell in cells}
+    uses = Counter(word for own in words.values() for word in set(own))
+    return [
+        next((word for word in words[cell] if word and uses[word] == 1), cell) for cell in cells
     ]
 
 

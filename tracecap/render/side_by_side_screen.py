@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.text import Text
 
 from tracecap.analysis.summary import Summary
-from tracecap.render.bar_table import printable, shortened
+from tracecap.render.bar_table import fitted, printable
 from tracecap.render.side_by_side import Row, compare
-from tracecap.render.summary_screen import _labelled as labelled
+from tracecap.render.summary_screen import labelled
 
 MAX_ROWS = {"Run": 10, "Stages": 10, "Operators": 5, "Layers": 15}
 _LABEL_CELLS = 26
@@ -44,11 +44,9 @@ def print_side_by_side(summaries: Sequence[Summary], console: Console) -> None:
 
     def line(label: str, cells: Sequence[tuple[str, str]], style: str = "") -> Text:
         """Each cell is a text and its mark."""
-        made = Text.assemble(
-            (set_cell_size(shortened(printable(label, console), left), left), style)
-        )
+        made = Text.assemble((set_cell_size(fitted(printable(label, console), left), left), style))
         for cell, mark in cells:
-            cell = shortened(printable(cell, console), width)
+            cell = fitted(printable(cell, console), width)
             made.append(_GAP + " " * (width - cell_len(cell)))
             made.append(cell + mark, "bold green" if mark == _MARK else style)
         made.rstrip()
@@ -72,7 +70,7 @@ def print_side_by_side(summaries: Sequence[Summary], console: Console) -> None:
     for name, one in zip(table.columns, summaries, strict=True):
         grave = [issue for issue in one.validity.issues if issue.severity != "note"]
         notes += [(issue.severity, f"{name}: {issue.message}") for issue in grave[:1]]
-    texts = [(label, Text(shortened(printable(text, console), 300))) for label, text in notes]
+    texts = [(label, Text(fitted(printable(text, console), 300))) for label, text in notes]
     console.print(Text("\n").join(labelled(texts, console)), soft_wrap=True)
 
 

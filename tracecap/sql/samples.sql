@@ -12,7 +12,7 @@ GROUP BY run;
 
 CREATE OR REPLACE PERFETTO VIEW _tracecap_stage_series AS
 SELECT run, name, group_concat(coalesce(frame, -1 - id)) AS frames, group_concat(dur) AS durs
-FROM tracecap_stage
+FROM _tracecap_stage
 WHERE counted
 GROUP BY hash(run, coalesce(name, ''));
 
@@ -23,7 +23,7 @@ SELECT
   name,
   group_concat(coalesce(frame, -1 - id)) AS frames,
   group_concat(dur) AS durs
-FROM tracecap_layer
+FROM _tracecap_layer
 WHERE counted
 GROUP BY hash(run, layer_index, coalesce(name, ''));
 
@@ -43,11 +43,11 @@ WITH typical AS MATERIALIZED (
   GROUP BY i.run
 )
 SELECT t.run, NULL AS layer_index, s.name, min(s.ts) - t.ts AS start
-FROM tracecap_stage AS s
+FROM _tracecap_stage AS s
 CROSS JOIN typical AS t ON t.run = s.run AND t.frame = s.frame
-GROUP BY t.run, s.name
+GROUP BY t.run, +s.name
 UNION ALL
 SELECT t.run, l.layer_index, l.name, min(l.ts) - t.ts
-FROM tracecap_layer AS l
+FROM _tracecap_layer AS l
 CROSS JOIN typical AS t ON t.run = l.run AND t.frame = l.frame
-GROUP BY t.run, l.layer_index, l.name;
+GROUP BY t.run, l.layer_index, +l.name;

@@ -55,9 +55,12 @@ def align(base: Sequence[Node], new: Sequence[Node]) -> list[Pair]:
         columns = [column for column in range(last_j + 1, j) if column not in partner]
         found = dict(_best_pairs(likeness, rows, columns))
         removed = sorted(set(rows) - set(found.values()), reverse=True)
+        upcoming = sorted(found.values(), reverse=True)
         for column in range(last_j + 1, j):
-            while removed and removed[-1] < found.get(column, -1):
+            while removed and not (upcoming and upcoming[-1] < removed[-1]):
                 pairs.append((removed.pop(), None))
+            if column in found:
+                upcoming.pop()
             pairs.append((found.get(column, partner.get(column)), column))
         pairs += [(row, None) for row in reversed(removed)]
         pairs.append((i, j))

@@ -1,7 +1,7 @@
 """Tells a change from noise.
 
 One run is cut into a few batches of consecutive frames, and the figure is worked out again in
-each ("sectioning"). Neighbouring frames are correlated, but long batches hardly are, so their
+each. Neighbouring frames are correlated, but long batches hardly are, so their
 spread gives a Student's t interval. Repeated runs take the place of batches, and then the drift
 between runs is in the interval too. All of this is done on logarithms, since noise scales with
 the figure. Nothing is random: the same traces always give the same verdict.
@@ -11,6 +11,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +26,8 @@ MIN_SAMPLES = 8
 # "Unchanged" needs an interval that rules out a change of this size.
 RESOLUTION_PCT = 10.0
 # More batches would be shorter than the noise's memory; fewer would leave t too wide.
-_BATCHES = 8
+_BATCHES, _FEWEST_BATCHES = 8, 4
+_WIDEST_MARGIN = 10.0
 _DOUBT = ("measured", "placed", "aggregate", "estimated")
 
 
@@ -71,7 +73,7 @@ def in_batches(
     """`statistic` takes a matrix, and gives a number for each row."""
     if len(samples) < at_least:
         return ()
-    count = min(_BATCHES, max(4, len(samples) // 4))
+    count = min(_BATCHES, max(_FEWEST_BATCHES, 2 * len(samples) // at_least))
     rows = samples[len(samples) % count :].reshape(count, -1)
     return tuple(statistic(rows).tolist())
 
@@ -148,50 +150,63 @@ class Judge:
         lift = 0.0 if min(values) > 0 else max(values) / 100 or 1.0
         basis: Basis = "runs" if len(runs) > 2 else "frames"
         if basis == "runs":
-            error, freedom = _between_runs(base, new, lift)
+            spread = _between_runs(base, new, lift)
         elif all(run.batches is None for run in runs):
             return "threshold", (now, now)
         elif any(run.batches == () for run in runs):
             return basis, None
         else:
-            error, freedom = _within_runs(runs, lift)
+            spread = _within_runs(base[0], new[0], lift)
         if self.same_recording:
             return basis, (now, now)
         risk = (1 - CONFIDENCE_PCT / 100) / self.tests
-        growth = math.expm1(min(error * t_quantile(risk, freedom), 10)) if error else 0.0
+        margin = min(spread.error * t_quantile(risk, spread.freedom), _WIDEST_MARGIN)
+        down = (now + lift) * math.expm1(min(spread.lean, 0) - margin)
+        up = (now + lift) * math.expm1(max(spread.lean, 0) + margin)
         # Medians of whole ticks can lie a tick apart, batch after batch, with no real difference.
         step = max(run.step for run in runs)
-        low = now - (now + lift) * growth / (1 + growth) - step
-        return basis, (max(low, 0.0), now + (now + lift) * growth + step)
+        return basis, (max(now + down - step, 0.0), now + up + step)
 
 
-def _within_runs(runs: Sequence[Figure], lift: float) -> tuple[float, int]:
-    """The standard error of the difference of logarithms, and Welch's degrees of freedom."""
-    variances = []
-    for run in runs:
-        if batches := run.batches:
-            squares = sum(math.log((one + lift) / (run.value + lift)) ** 2 for one in batches)
-            variances.append((squares / (len(batches) - 1) / len(batches), len(batches) - 1))
+class _Spread(NamedTuple):
+    """Of the logarithm of new over base."""
+
+    error: float  # its standard error
+    freedom: int
+    # How far the batches put it from where the whole runs do. The interval covers both places,
+    # since the median of a run with a fast and a slow phase can land in either.
+    lean: float = 0.0
+
+
+def _within_runs(base: Figure, new: Figure, lift: float) -> _Spread:
+    """Welch's test on the batches."""
+    variances, lean = [], 0.0
+    for sign, run in (-1, base), (1, new):
+        if run.batches:
+            logs = [math.log((one + lift) / (run.value + lift)) for one in run.batches]
+            variances.append((_squares(logs) / (len(logs) - 1) / len(logs), len(logs) - 1))
+            lean += sign * sum(logs) / len(logs)
     total = sum(variance for variance, _ in variances)
-    if not total:
-        return 0.0, 1
-    freedom = 1 / sum((variance / total) ** 2 / own for variance, own in variances)
+    freedom = 1 / sum((one / total) ** 2 / own for one, own in variances) if total else 1
     # Where one side has only an aggregate, it is taken to be as noisy as the other.
-    return math.sqrt(total * len(runs) / len(variances)), max(round(freedom), 1)
+    return _Spread(math.sqrt(total * 2 / len(variances)), max(round(freedom), 1), lean)
 
 
-def _between_runs(base: Sequence[Figure], new: Sequence[Figure], lift: float) -> tuple[float, int]:
+def _between_runs(base: Sequence[Figure], new: Sequence[Figure], lift: float) -> _Spread:
     """Yuen's test for trimmed means. The spread is pooled, so one side may be a single run."""
     squares, kept = 0.0, []
     for runs in base, new:
         logs = [math.log((run.value + lift) / (runs[0].value + lift)) for run in runs]
         middle = _trimmed(logs)
-        logs = [min(max(value, middle[0]), middle[-1]) for value in logs]
-        mean = sum(logs) / len(logs)
-        squares += sum((value - mean) ** 2 for value in logs)
+        squares += _squares([min(max(value, middle[0]), middle[-1]) for value in logs])
         kept.append(len(middle))
     freedom = sum(kept) - 2
-    return math.sqrt(squares / freedom * sum(1 / count for count in kept)), freedom
+    return _Spread(math.sqrt(squares / freedom * sum(1 / count for count in kept)), freedom)
+
+
+def _squares(values: list[float]) -> float:
+    mean = sum(values) / len(values)
+    return sum((value - mean) ** 2 for value in values)
 
 
 def _trimmed(values: list[float]) -> list[float]:

@@ -14,8 +14,8 @@ from tracecap.analysis.summary import Layer, Summary
 from tracecap.analysis.trace import Trace
 from tracecap.eventlog.columns import Ints
 
-# A percentile, and the frames it needs: below that it is little more than the slowest frame.
-_TAILS = {"inference.p95": (95, 40), "inference.p99": (99, 200)}
+# A percentile, and the frames it needs for each batch to reach that far into the tail.
+_TAILS = {"inference.p95": (95, 80), "inference.p99": (99, 400)}
 _COARSEST_HIDDEN_TICK_NS = 1000
 
 
@@ -36,7 +36,7 @@ class RunFigures:
     layers: list[LayerFigure]
 
 
-class _Series(NamedTuple):
+class Series(NamedTuple):
     frames: Ints
     durs: Ints
     timing: str | None
@@ -45,7 +45,7 @@ class _Series(NamedTuple):
 def read_figures(trace: Trace, summary: Summary, run: int = 0) -> RunFigures:
     views = RunViews(trace.query, run)
     hz = summary.run.clock_hz
-    median = partial(_median, tick=1e9 / hz if hz and summary.run.time_unit == "ns" else 1.0)
+    median = partial(median_figure, tick=1e9 / hz if hz and summary.run.time_unit == "ns" else 1.0)
     metrics = {name: Figure(value) for name, value in metric_values(summary).items()}
 
     latencies = np.empty(0, np.int64)
@@ -54,7 +54,7 @@ def read_figures(trace: Trace, summary: Summary, run: int = 0) -> RunFigures:
         order = np.argsort(starts, kind="stable")
         starts, latencies = starts[order], _numbers(row["durs"])[order]
         timing = summary.inference.timing
-        metrics["inference.p50"] = median([_Series(np.arange(len(starts)), latencies, timing)])
+        metrics["inference.p50"] = median([Series(np.arange(len(starts)), latencies, timing)])
         for name, (percent, needed) in _TAILS.items():
             if name in metrics:
                 tail = partial(np.percentile, q=percent, axis=1)
@@ -71,7 +71,7 @@ def read_figures(trace: Trace, summary: Summary, run: int = 0) -> RunFigures:
     rows = {row["name"]: row for row in views.rows("_tracecap_stage_series")}
     stages = {s.name: median([_series(rows[s.name], s.timing)]) for s in summary.stages}
     rows = {(row["layer_index"], row["name"]): row for row in views.rows("_tracecap_layer_series")}
-    layers, by_op = [], dict[str, list[_Series]]()
+    layers, by_op = [], dict[str, list[Series]]()
     for layer in summary.layers:
         series = _series(rows[layer.index, layer.name], layer.timing)
         layers.append(LayerFigure(layer, median([series])))
@@ -86,11 +86,11 @@ def _numbers(text: str) -> Ints:
     return np.fromstring(text, np.int64, sep=",")
 
 
-def _series(row: Mapping[str, Any], timing: str | None) -> _Series:
-    return _Series(_numbers(row["frames"]), _numbers(row["durs"]), timing)
+def _series(row: Mapping[str, Any], timing: str | None) -> Series:
+    return Series(_numbers(row["frames"]), _numbers(row["durs"]), timing)
 
 
-def _median(parts: Sequence[_Series], tick: float) -> Figure:
+def median_figure(parts: Sequence[Series], tick: float) -> Figure:
     """Of the time that `parts` take together in a frame."""
     frames, durs, timing = parts[0]
     if len(parts) > 1:

@@ -5,6 +5,7 @@ from pathlib import Path
 from tracecap.analysis.diffing.result import Diff, Side
 from tracecap.errors import TracecapError
 from tracecap.files import StrPath, whole_file
+from tracecap.pipeline.diff_trace.drawn import Drawn
 from tracecap.pipeline.diff_trace.full_run import read_full_run
 from tracecap.pipeline.diff_trace.typical import SideName, Starts, draw_typical
 from tracecap.pipeline.opening import open_trace
@@ -18,21 +19,25 @@ def write_diff_trace(
     """Run 0 is the base's typical run, and run 1 the new side's."""
     sides: dict[SideName, Side] = {"base": diff.base, "new": diff.new}
     starts: dict[SideName, Starts] = {}
+    runs: dict[str, Drawn] = {}
+    for name, side in sides.items():
+        _check_whole(side)
+        source = side.typical_trace
+        with open_trace(source, trace_processor=trace_processor, progress=progress) as trace:
+            progress.step(f"Reading the slices of {Path(source).name}")
+            runs[f"{name}: {Path(source).stem}"] = read_full_run(trace, side.summary)
+            rows = trace.query("SELECT * FROM _tracecap_typical_start")
+        starts[name] = {(row["layer_index"], row["name"]): row["start"] for row in rows}
+    progress.step(f"Writing {path.name}")
     with whole_file(path) as file:
-        for run, (name, side) in enumerate(sides.items()):
-            _check_whole(side)
-            source = side.typical_trace
-            with open_trace(source, trace_processor=trace_processor, progress=progress) as trace:
-                progress.step(f"Writing {path.name}")
-                drawn = read_full_run(trace, side.summary)
-                rows = trace.query("SELECT * FROM _tracecap_typical_start")
-            starts[name] = {(row["layer_index"], row["name"]): row["start"] for row in rows}
-            write_trace(drawn, file, run, title=f"{name}: {Path(source).stem}")
         if diff.total.delta is None:
             progress.note("The totals cannot be compared, so the trace has only the two runs.")
         else:
             typical = draw_typical(diff, starts)
-            write_trace(typical, file, len(sides), title="Typical inference", records=False)
+            write_trace(typical, file, len(runs), title="Typical inference", records=False)
+        # The runs come last, since a whole trace ends with a closing record.
+        for run, (title, drawn) in enumerate(runs.items()):
+            write_trace(drawn, file, run, title=title)
 
 
 def _check_whole(side: Side) -> None:
