@@ -1,9 +1,9 @@
 """Turns what a sink collected into self-contained chunks."""
 
-import zlib
 from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
+import deflate
 import numpy as np
 
 from tracecap.eventlog import eventlog_pb2 as pb
@@ -76,7 +76,7 @@ class ChunkEncoder:
         for channel, pieces in channels.items():
             data = b"".join(pieces)
             for first in range(0, len(data), RAW_PIECE_BYTES):
-                packed = zlib.compress(data[first : first + RAW_PIECE_BYTES], 1)
+                packed = bytes(deflate.zlib_compress(data[first : first + RAW_PIECE_BYTES], 1))
                 piece = pb.RawBytes(channel=messages.storable(channel), zlib_data=packed)
                 yield self._framed(pb.Chunk(raw=[piece]))
 

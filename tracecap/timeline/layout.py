@@ -80,7 +80,8 @@ class Layout:
         is_share = self._traits.rule == Rule.SHARE
         if not is_share.any():
             return np.True_
-        return ~is_share[events.type[forest.root]] | self._traits.measured[events.type]
+        placeable: Mask = ~is_share[events.type[forest.root]] | self._traits.measured[events.type]
+        return placeable
 
     def _link_frames(self, events: Events, rows: Ints) -> tuple[Ints, Ints, Mask]:
         """One flow through each frame that is drawn in several places."""
