@@ -1,6 +1,5 @@
 """The `capture ara240` command."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,10 +9,10 @@ import typer
 from tracecap.agents.ara240 import issues
 from tracecap.agents.contract import Agent, Check, Driver
 from tracecap.errors import UsageError
+from tracecap.text.durations import parse_duration_ns
 
 DEFAULT_ITERATIONS = 500
 MAX_DEPTH = 64
-_SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 
 
 def prepare(
@@ -78,10 +77,7 @@ def prepare(
 
 
 def _seconds(option: str, text: str) -> float:
-    found = re.fullmatch(r"(\d{1,6}(?:\.\d+)?|\.\d+) *([a-z]*)", text.strip().lower())
-    if not found or found[2] not in _SECONDS or not float(found[1]):
-        raise UsageError(f"{option} {text} is not a length of time.", "Write 500ms, 30s, 5m or 1h.")
-    return float(found[1]) * _SECONDS[found[2]]
+    return parse_duration_ns(text, option, bare_unit="s") / 1e9
 
 
 def _checks() -> Iterator[Check]:
