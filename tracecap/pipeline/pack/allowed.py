@@ -19,16 +19,8 @@ CONSOLE = "console"
 OWN_NAMES = frozenset(
     {"", "inference", "warm-up", "preprocess", "postprocess", "pipeline", "uninstrumented", "log"}
     | {"frames", "stages", "layers", "layer counts", "other inferences", "issues", "gaps"}
-    | {
-        SETUP,
-        GAP,
-        CONSOLE,
-        "monitor",
-        "read device statistics",
-        "load model",
-        "read profile",
-        *NPU_TRACKS,
-    }
+    | {SETUP, GAP, CONSOLE, *NPU_TRACKS}
+    | {"load model", "read profile", "monitor", "read device statistics"}
     | {HOST_CLOCK.name, "onnxruntime", "cpu", "uptime"}
     | {f"slot {number} roundtrip" for number in range(64)}
 )
