@@ -35,8 +35,8 @@ RECORDS_UNREADABLE = IssueCode(
 EVENTS_UNPAIRED = IssueCode(
     "import.events_unpaired",
     "warning",
-    "A trace has end events that nothing began, so it has lost events.",
-    "Record again, with a larger buffer.",
+    "Slices lack their begin or their end. They are drawn as estimates, and excluded as partial.",
+    "If they are not at the edges of the trace, record again with a larger buffer.",
 )
 EVENTS_LEFT_OUT = IssueCode(
     "import.events_left_out",
@@ -55,4 +55,28 @@ EVENT_CAP = IssueCode(
     "warning",
     "ONNX Runtime stopped recording at its cap of 1,000,000 events, so later runs are missing.",
     "Profile fewer runs, or use `tracecap capture MODEL.onnx`, which has no such cap.",
+)
+ARRAY_UNCLOSED = IssueCode(
+    "import.array_unclosed",
+    "note",
+    "A Chrome trace has no closing bracket. The format allows that, so a cut cannot be seen.",
+    "If its writer does close it, copy the file again.",
+)
+WARMUP_UNMARKED = IssueCode(
+    "import.warmup_unmarked",
+    "note",
+    "The file may hold trtexec's warm-up runs, which it does not mark. All runs are counted.",
+    "Expect trtexec's own statistics to differ a little.",
+)
+LINES_UNREADABLE = IssueCode(
+    "import.lines_unreadable",
+    "warning",
+    "Lines of a text profile look like data, but cannot be read.",
+    "Save the output again, whole and unedited. Over a serial port, try a lower baud rate.",
+)
+SEVERAL_MODELS = IssueCode(
+    "import.several_models",
+    "note",
+    "A Zephelin trace has several models. The one that ran most often is counted.",
+    "Choose another with `tracecap import FILE --inference NAME`.",
 )

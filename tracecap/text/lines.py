@@ -1,5 +1,6 @@
 """The one way in for console text: bytes in, numbered clean lines out, wherever reads split."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tracecap.text.cleaning import clean_lines, without_escapes, without_logger
@@ -75,6 +76,14 @@ class LineReader:
         block = Block(self.count + 1, clean_lines(decode_narrow(whole + end)))
         self.count += whole.count(b"\n") + 1
         return block
+
+
+def read_lines(chunks: Iterable[bytes]) -> Iterator[Line]:
+    """Every line of a saved file."""
+    reader = LineReader()
+    for chunk in chunks:
+        yield from reader.feed(chunk)
+    yield from reader.finish()
 
 
 def _split(block: Block) -> list[Line]:

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from tracecap.errors import TracecapError
@@ -57,7 +58,7 @@ def _plain(cell: str) -> str:
 def read_header(text: str, required: Collection[str]) -> Header | None:
     """The line as a header, if some separator splits it into names that include `required`."""
     lowered = text.lower()
-    if all(name in lowered for name in required):
+    if all(word in lowered for name in required for word in name.split("_")):
         for separator in (*_SEPARATORS, " "):
             header = Header(split_cells(text, separator), separator)
             if set(required) <= set(header.keys):
@@ -93,6 +94,29 @@ def read_number(cell: str, decimal_mark: str) -> float | None:
         raise ValueError(cell)
     whole, fraction, exponent = found.groups("")
     return float(f"{re.sub(r'[^0-9]', '', whole)}.{fraction}{exponent}")
+
+
+def read_integers(cells: Sequence[str]) -> list[int | None]:
+    """A column of whole numbers, which may be signed. None for a cell that is not one."""
+    readings = [_integer_readings(cell) for cell in cells]
+    # 28.000 is 28 only in a column whose every cell is padded to three decimals.
+    is_padded = all(cell[-4:] in (".000", ",000") for cell in cells) and any(
+        len(found) == 1 for found in readings
+    )
+    return [(min if is_padded else max)(found, key=abs) if found else None for found in readings]
+
+
+def _integer_readings(cell: str) -> set[int]:
+    if cell.isdecimal() and len(cell) < 19:
+        return {int(cell)}
+    sign = -1 if cell.startswith(("-", "\u2212")) else 1
+    readings = set()
+    for mark in _NUMBERS:
+        with suppress(ValueError):
+            number = read_number(cell[sign < 0 :], mark)
+            if number is not None and number.is_integer() and number < 2**53 and "%" not in cell:
+                readings.add(sign * int(number))
+    return readings
 
 
 def decimal_mark(name: str, header: Header, cells: Iterable[tuple[int, str]]) -> str:

@@ -1,7 +1,7 @@
 """hpx's table of per-layer aggregates: profile_results.csv, or `layers` in its JSON form."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ from tracecap.agents.hpx.layers import (
 )
 from tracecap.errors import TracecapError
 from tracecap.text import tables
-from tracecap.text.lines import Line, LineReader
+from tracecap.text.lines import Line, read_lines
 from tracecap.text.tally import LineTally
 
 REQUIRED_COLUMNS = ("id", "op")
@@ -64,7 +64,7 @@ def results_header(text: str) -> tables.Header | None:
 
 
 def read_csv_table(name: str, chunks: Iterable[bytes]) -> Table:
-    lines = _lines(chunks)
+    lines = read_lines(chunks)
     header = next(filter(None, (results_header(line.text) for line in lines)), None)
     if not header:
         raise TracecapError(
@@ -90,13 +90,6 @@ def read_json_table(name: str, rows: list[Any]) -> Table:
         cause = f"{name} has entries in `layers` that cannot be read: {table.unreadable.count:,}."
         raise TracecapError(cause, "Copy the file again, or run hpx again.")
     return table
-
-
-def _lines(chunks: Iterable[bytes]) -> Iterator[Line]:
-    reader = LineReader()
-    for chunk in chunks:
-        yield from reader.feed(chunk)
-    yield from reader.finish()
 
 
 def _check_size(name: str, rows: int, columns: int) -> None:
