@@ -22,11 +22,15 @@ def import_(
     clock_hz: ClockHz = None,
     model: Annotated[
         Path | None,
-        typer.Option(metavar="F.tflite", help="The model that ran: adds MACs, OPS and parameters."),
+        typer.Option(metavar="F", help="The .tflite or .onnx that ran: adds MACs and parameters."),
     ] = None,
     elf: Annotated[
         Path | None,
         typer.Option(metavar="F", help="The firmware that ran: adds its section sizes."),
+    ] = None,
+    inference: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="In a Chrome trace, the slices that are inferences."),
     ] = None,
     output: options.Output = None,
     label: options.Labels = None,
@@ -37,7 +41,8 @@ def import_(
 ) -> None:
     """Turn a saved console log or another tool's results into a trace.
 
-    It reads hpx's result folders, tables and wire logs, and SynapticOS consoles.
+    It reads the profiles of TFLite Micro, LiteRT, ONNX Runtime, trtexec, Zephelin and hpx, any
+    Chrome trace, SynapticOS consoles, and the firmware recorder's output.
     """
     from tracecap.cli.finishing import report_written
     from tracecap.cli.terminal import TerminalProgress
@@ -49,7 +54,7 @@ def import_(
     name = "standard input" if path == STANDARD_INPUT else str(path)
     outputs = plan_outputs(output, Path(os.path.abspath(name)).stem, force)
     with TerminalProgress() as progress:
-        request = Request(path, name, hz, model, elf, progress)
+        request = Request(path, name, hz, model, elf, progress, inference=inference)
         done = import_run(request, outputs, labels, format_name)
     summary_form = None if no_summary else form
     report_written(outputs.trace, outputs.log, done.invalid, summary_form, trace_processor)

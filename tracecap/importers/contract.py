@@ -4,17 +4,19 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from tracecap.errors import TracecapError
 from tracecap.eventlog.sink import Sink
 from tracecap.files import open_input
+from tracecap.importers.json_records import Record, first_records
 from tracecap.progress import SILENT, Progress
 
 CHUNK_BYTES = 1 << 18
 
-Option = Literal["clock_hz", "model", "elf"]
+Option = Literal["clock_hz", "model", "elf", "inference"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,13 @@ class Sample:
     path: Path
     text: str  # clean lines from `LineReader`, each ending in LF; empty for a folder
     is_start: bool
+
+    @cached_property
+    def records(self) -> list[Record]:
+        """The first records, if the file is a JSON array of them."""
+        if not self.is_start or self.path.is_dir():
+            return []
+        return first_records(Request(self.path, str(self.path)).chunks())
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,7 @@ class Request:
     elf: Path | None = None
     progress: Progress = SILENT
     after_chunk: Callable[[], object] = tuple  # lets the log's writer keep up, so memory stays flat
+    inference: str | None = None
 
     def chunks(self) -> Iterator[bytes]:
         """The file's bytes, piece by piece, with progress shown."""

@@ -10,21 +10,26 @@ from typing import Any
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 
 from tracecap.errors import TracecapError
 from tracecap.eventlog.columns import Events, Ints
 from tracecap.eventlog.sink import Sink
-from tracecap.eventlog.vocabulary import EventType, Kind
+from tracecap.eventlog.vocabulary import EventType, Kind, Value
 
 PROFILE_HZ = 1_000_000
 _NODE_SUFFIX = "_kernel_time"
 _NAME = re.compile(rb'(?<="ph" : "X","name" :)"(.*?)"(?=,"args" : \{)', re.DOTALL)
+_FIELDS = ("node", "run", "start", "length", "thread")
+ROW = np.dtype([(field, np.int64) for field in _FIELDS])
+
+Rows = NDArray[np.void]
 
 
 @dataclass(frozen=True)
 class Node:
     name: str
-    arguments: tuple[tuple[str, str], ...]
+    arguments: tuple[tuple[str, Value], ...]
 
 
 @dataclass
@@ -42,9 +47,15 @@ class Profile:
 
 
 def read_profile(data: bytes) -> Profile:
+    """The profile of a session that only one thread ran."""
     try:
-        return _profile(_parse(data))
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        reader = ProfileReader()
+        reader.add(_parse(data))
+        if reader.unreadable:
+            raise ValueError(f"{reader.unreadable:,} damaged events")
+        runs, executions = reader.tables()
+        return reader.profile(runs, executions[executions["run"] < len(runs)])
+    except (TypeError, ValueError) as error:
         raise TracecapError(
             f"ONNX Runtime's profile cannot be read ({error}).",
             "If the disk filled while it was written, set TMPDIR to a folder with free space.",
@@ -55,37 +66,73 @@ def _parse(data: bytes) -> Any:
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:
-        # Older runtimes write names with no escaping.
-        return orjson.loads(_NAME.sub(lambda m: orjson.dumps(m[1].decode(errors="replace")), data))
+        return orjson.loads(escape_names(data))
 
 
-def _profile(events: list[dict[str, Any]]) -> Profile:
-    runs: list[tuple[int, int]] = []
-    rows = []
-    numbers: dict[tuple[str, str | None], int] = {}
-    nodes: list[Node] = []
-    for event in events:
-        name = event["name"]
-        if event["cat"] == "Node" and name.endswith(_NODE_SUFFIX):
-            key = name, event["args"].get("node_index")
-            if key not in numbers:
-                numbers[key] = len(nodes)
-                nodes.append(_node(name, event["args"]))
-            # A run completes after its nodes, so theirs is the next one listed.
-            rows.append((numbers[key], len(runs), event["ts"], event["dur"], event["tid"]))
-        elif name == "model_run" and event["cat"] == "Session":
-            runs.append((event["ts"], event["dur"]))
-    table = np.array(rows, np.int64).reshape(-1, 5)
-    node, run, starts, lengths, threads = table[table[:, 1] < len(runs)].T
-    run_starts, run_lengths = np.array(runs, np.int64).reshape(-1, 2).T
-    used, first_row = np.unique(node, return_index=True)
-    in_order = used[np.lexsort((first_row, starts[first_row], run[first_row]))]
-    position = np.zeros(len(nodes), np.int64)
-    position[in_order] = np.arange(len(in_order))
-    ordered = [nodes[number] for number in in_order.tolist()]
-    parent = _parents(run, threads, starts, starts + lengths)
-    columns = position[node], run, starts, lengths, parent
-    return Profile(run_starts, run_lengths, len(events), ordered, *columns)
+def escape_names(data: bytes) -> bytes:
+    """Older runtimes write names with no escaping."""
+    return _NAME.sub(lambda found: orjson.dumps(found[1].decode(errors="replace")), data)
+
+
+class ProfileReader:
+    """Takes events a batch at a time, and keeps only their numbers."""
+
+    def __init__(self) -> None:
+        self.event_count = self.unreadable = 0
+        self._nodes: list[Node] = []
+        self._numbers: dict[tuple[str, str | None], int] = {}
+        self._run_count = 0
+        self._tables = [np.empty(0, ROW)]
+
+    def add(self, events: list[Any]) -> list[Any]:
+        """Returns the events that are neither a run nor a node."""
+        rows, others, numbers = [], [], self._numbers
+        for event in events:
+            try:
+                name, category = event["name"], event["cat"]
+                if category == "Node" and name.endswith(_NODE_SUFFIX):
+                    key = name, event["args"].get("node_index")
+                    if (number := numbers.get(key)) is None:
+                        self._nodes.append(_node(name, event["args"]))
+                        number = numbers[key] = len(numbers)
+                elif name == "model_run" and category == "Session":
+                    number = -1
+                else:
+                    others.append(event)
+                    continue
+                # A run completes after its nodes, so theirs is the next one listed.
+                rows.append((number, self._run_count, event["ts"], event["dur"], event["tid"]))
+                self._run_count += number < 0
+            except (KeyError, TypeError, AttributeError):
+                self.unreadable += 1
+        self.event_count += len(events)
+        self._tables.append(self._table(rows))
+        return others
+
+    def _table(self, rows: list[tuple[Any, ...]]) -> Rows:
+        try:
+            return np.array(rows, ROW)
+        except (TypeError, ValueError, OverflowError):
+            sound = [row for row in rows if all(type(n) is int and abs(n) < 2**63 for n in row)]
+            self.unreadable += len(rows) - len(sound)
+            return np.array(sound, ROW)
+
+    def tables(self) -> tuple[Rows, Rows]:
+        """The runs, and the executions of nodes, in the file's order."""
+        table = np.concatenate(self._tables)
+        return table[table["node"] < 0], table[table["node"] >= 0]
+
+    def profile(self, runs: Rows, executions: Rows) -> Profile:
+        """`executions` are in order of completion, and each one's `run` is a row of `runs`."""
+        node, run, starts, lengths, threads = (executions[field] for field in _FIELDS)
+        used, first_row = np.unique(node, return_index=True)
+        in_order = used[np.lexsort((first_row, starts[first_row], run[first_row]))]
+        position = np.zeros(len(self._nodes), np.int64)
+        position[in_order] = np.arange(len(in_order))
+        ordered = [self._nodes[number] for number in in_order.tolist()]
+        parent = _parents(run, threads, starts, starts + lengths)
+        columns = position[node], run, starts, lengths, parent
+        return Profile(runs["start"], runs["length"], self.event_count, ordered, *columns)
 
 
 def _node(event_name: str, args: dict[str, Any]) -> Node:

@@ -1,0 +1,1 @@
+"""Chrome's Trace Event Format, and the dialect of it that Zephelin writes."""
