@@ -25,7 +25,7 @@ def check_looks_like_trace(path: Path) -> None:
 def is_cut_short(path: Path) -> bool:
     """Whether this is a tracecap trace that does not end in its closing record."""
     with open_input(path) as file:
-        packets = _packets(file)
+        packets = packet_spans(file)
         first = next(packets, None)
         if first is None or b"tracecap.run" not in _unpacked(file, *first):
             return False
@@ -33,7 +33,7 @@ def is_cut_short(path: Path) -> bool:
         return b"tracecap.end" not in _unpacked(file, *last)
 
 
-def _packets(file: BinaryIO) -> Iterator[tuple[int, int]]:
+def packet_spans(file: BinaryIO) -> Iterator[tuple[int, int]]:
     """The offset and size of each packet."""
     position = 0
     while file.seek(position) == position and file.read(1) == _PACKET:
