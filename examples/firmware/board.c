@@ -26,10 +26,12 @@ void board_print(const char *text) {
 }
 
 void board_timer_every(uint32_t ticks) {
+    TIMER(TIMER_CONTROL) = 0;
+    if (!ticks) return;
     SYSTEM_COUNTER(0) = 1;
     TIMER(TIMER_RELOAD) = ticks;
-    TIMER(TIMER_REPEAT) = ticks != 0;
-    TIMER(TIMER_CONTROL) = ticks != 0;
+    TIMER(TIMER_REPEAT) = 1;
+    TIMER(TIMER_CONTROL) = 1;
     REGISTER(0xE000E100u) = 1u << TIMER_IRQ;
 }
 

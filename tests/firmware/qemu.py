@@ -19,7 +19,7 @@ RTT_IN_SHARED_RAM = '-DTRACECAP_RTT_PLACEMENT=__attribute__((section(".shared"))
 
 
 def check_run(*command):
-    done = subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=120)
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

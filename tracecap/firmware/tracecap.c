@@ -8,7 +8,6 @@
 
 #define STATE tracecap_state
 #define BLOCK tracecap_state.block
-#define SLOT(number) BLOCK.records[(number) % TRACECAP_CAPACITY]
 
 enum { NAME_SHIFT = 4, INDEX_SHIFT = 12, CONTEXT_SHIFT = 22, LAST_INDEX = 1023 };
 enum { TAG_CONTEXT = 252, TAG_NUMBER = 253, TAG_TEXT = 254, TAG_NO_ROOM = 255 };
@@ -16,19 +15,26 @@ enum { FLAG_NO_ROOM = 1, FLAG_FLIGHT_RECORDER = 2 };
 
 tracecap_shared tracecap_state;
 
-static uint32_t copy_text(uint32_t at, const char *text) {
+/* Volatile, or the compiler may call memset. */
+TRACECAP_OUT_OF_LINE void tracecap_clear(volatile void *memory, uint32_t size) {
     do {
-        if (at >= TRACECAP_TEXT_BYTES) return at + 1;
-        BLOCK.text[at++] = (uint8_t)*text;
+        ((volatile uint8_t *)memory)[--size] = 0;
+    } while (size);
+}
+
+static TRACECAP_OUT_OF_LINE uint32_t copy_text(uint32_t at, const char *text) {
+    do {
+        if (at < TRACECAP_TEXT_BYTES) BLOCK.text[at] = (uint8_t)*text;
+        at++;
     } while (*text++);
     return at;
 }
 
 static TRACECAP_OUT_OF_LINE void add_entry(const char *key, const char *value, uint32_t tag) {
     uint32_t saved = TRACECAP_LOCK();
-    uint32_t end = copy_text(copy_text(BLOCK.text_used + 1, key), value);
+    uint32_t start = BLOCK.text_used, end = copy_text(copy_text(start + 1, key), value);
     if (end <= TRACECAP_TEXT_BYTES) {
-        BLOCK.text[BLOCK.text_used] = (uint8_t)tag;
+        BLOCK.text[start] = (uint8_t)tag;
         BLOCK.text_used = end;
     } else {
         BLOCK.flags |= FLAG_NO_ROOM;
@@ -48,13 +54,10 @@ static TRACECAP_OUT_OF_LINE void add_number(const char *key, uint32_t number, ui
 }
 
 /* A name's tag is its slot in a hash table of addresses. Literals lie side by side, so the low
- * bits of their addresses seldom collide. */
-#define FIRST_SLOT(name) ((uint32_t)(uintptr_t)(name) % TRACECAP_NAME_SLOTS)
-
-/* Call with the lock held. */
+ * bits of their addresses seldom collide. Call with the lock held. */
 static TRACECAP_OUT_OF_LINE uint32_t tag_of(const char *name) {
-    uint32_t slot = FIRST_SLOT(name);
-    for (; STATE.names[slot]; slot = (slot + 1) % TRACECAP_NAME_SLOTS) {
+    uint32_t slot = (uint32_t)(uintptr_t)name;
+    for (; STATE.names[slot %= TRACECAP_NAME_SLOTS]; slot++) {
         if (STATE.names[slot] == name) return slot;
     }
     if (STATE.name_count == TRACECAP_NAME_SLOTS - 1) {
@@ -81,54 +84,49 @@ TRACECAP_INLINE int is_full(void) {
 
 TRACECAP_INLINE void append(uint32_t head, uint32_t value) {
     uint32_t written = BLOCK.written;
-    tracecap_record *record = &SLOT(written);
-    record->head = head;
-    record->value = value;
+    /* Adding the ring's offset last lets the stores carry it, which saves instructions. */
+    uintptr_t offset = written % TRACECAP_CAPACITY * sizeof(tracecap_record);
+    tracecap_shared *shifted = (tracecap_shared *)((uintptr_t)&STATE + offset);
+    shifted->block.records[0].head = head;
+    shifted->block.records[0].value = value;
     TRACECAP_KEEP_ORDER(); /* a dump taken at any instruction counts only whole records */
     BLOCK.written = written + 1;
 }
 
-/* The hot path is a chain of tail calls: an entry takes the lock, and this gives it back. */
-static TRACECAP_OUT_OF_LINE uint32_t stamp_and_unlock(uint32_t head, uint32_t saved) {
-    uint32_t ticks = TRACECAP_CLOCK_READ();
-    if (is_full()) {
-        BLOCK.dropped++;
-    } else {
+/* For callers with instructions to spare, so that they share one copy of a long clock read. */
+static uint32_t read_clock(void) { return TRACECAP_CLOCK_READ(); }
+
+TRACECAP_INLINE void stamp(uint32_t head, uint32_t ticks) {
+    if (!is_full()) {
         append(head, ticks);
+    } else {
+        BLOCK.dropped++;
     }
+}
+
+static TRACECAP_OUT_OF_LINE tracecap_slice begin(const char *name, uint32_t head) {
+    uint32_t saved = TRACECAP_LOCK();
+    uint32_t tag = (uint32_t)(uintptr_t)name % TRACECAP_NAME_SLOTS;
+    if (head <= TRACECAP_WARMUP) {
+        uint32_t serial = STATE.inferences + 1u;
+        STATE.inferences = (uint8_t)serial;
+        head |= serial << INDEX_SHIFT;
+        TRACECAP_KEEP_ORDER(); /* a branch, or every other begin pays for skipping these */
+    }
+    head |= context() << CONTEXT_SHIFT;
+    /* Most names are in their own slot or the next. */
+    if (STATE.names[tag] != name && STATE.names[++tag] != name) tag = tag_of(name);
+    head |= tag << NAME_SHIFT;
+    stamp(head, TRACECAP_CLOCK_READ());
     TRACECAP_UNLOCK(saved);
     return head;
 }
 
-static TRACECAP_OUT_OF_LINE uint32_t search_and_stamp(uint32_t head, uint32_t saved,
-                                                      const char *name) {
-    return stamp_and_unlock(head | tag_of(name) << NAME_SHIFT, saved);
-}
-
-TRACECAP_INLINE uint32_t name_and_stamp(const char *name, uint32_t head, uint32_t saved) {
-    uint32_t slot = FIRST_SLOT(name);
-    head |= context() << CONTEXT_SHIFT;
-    if (STATE.names[slot] != name) return search_and_stamp(head, saved, name);
-    return stamp_and_unlock(head | slot << NAME_SHIFT, saved);
-}
-
-static TRACECAP_OUT_OF_LINE tracecap_slice begin(const char *name, uint32_t head) {
-    return name_and_stamp(name, head, TRACECAP_LOCK());
-}
-
-/* Serials are odd, because 0 stands for none. */
-static TRACECAP_OUT_OF_LINE tracecap_slice begin_numbered(const char *name, uint32_t head) {
-    uint32_t saved = TRACECAP_LOCK();
-    return name_and_stamp(name, head | (uint32_t)STATE.inferences++ << (INDEX_SHIFT + 1), saved);
-}
-
 tracecap_slice tracecap_inference_begin(const char *name) {
-    return begin_numbered(name, TRACECAP_INFERENCE | 1u << INDEX_SHIFT);
+    return begin(name, TRACECAP_INFERENCE);
 }
 
-tracecap_slice tracecap_warmup_begin(const char *name) {
-    return begin_numbered(name, TRACECAP_WARMUP | 1u << INDEX_SHIFT);
-}
+tracecap_slice tracecap_warmup_begin(const char *name) { return begin(name, TRACECAP_WARMUP); }
 
 tracecap_slice tracecap_stage_begin(const char *name) { return begin(name, TRACECAP_STAGE); }
 
@@ -137,23 +135,29 @@ tracecap_slice tracecap_stage_begin_for(tracecap_slice inference, const char *na
 }
 
 tracecap_slice tracecap_layer_begin(const char *name, uint32_t index) {
-    if (index > LAST_INDEX) index = LAST_INDEX;
-    return begin(name, TRACECAP_LAYER + (index << INDEX_SHIFT));
+    /* Clamped as a signed number, which takes one instruction. */
+    int32_t clamped = (int32_t)index < 0 ? 0 : (int32_t)index;
+    if (clamped > LAST_INDEX) clamped = LAST_INDEX;
+    return begin(name, TRACECAP_LAYER + ((uint32_t)clamped << INDEX_SHIFT));
 }
 
 tracecap_slice tracecap_span_begin(const char *name) { return begin(name, TRACECAP_SPAN); }
 
 void tracecap_instant(const char *name) { begin(name, TRACECAP_INSTANT); }
 
-void tracecap_end(tracecap_slice slice) { stamp_and_unlock(slice + 1, TRACECAP_LOCK()); }
+TRACECAP_OUT_OF_LINE void tracecap_end(tracecap_slice slice) {
+    uint32_t saved = TRACECAP_LOCK();
+    stamp(slice + 1, read_clock());
+    TRACECAP_UNLOCK(saved);
+}
 
 static TRACECAP_OUT_OF_LINE void append_untimed(uint32_t head, uint32_t value) {
     append(head, value);
 }
 
 /* An event and its data are kept or dropped together: without room for all, the ring is full. */
-TRACECAP_INLINE int has_room_for_data(uint32_t count) {
-    if (TRACECAP_FLIGHT_RECORDER || BLOCK.limit - BLOCK.written > count) return 1;
+static TRACECAP_OUT_OF_LINE uint32_t room_for_data(uint32_t count) {
+    if (TRACECAP_FLIGHT_RECORDER || BLOCK.limit - BLOCK.written > count) return count;
     BLOCK.limit = BLOCK.written;
     return 0;
 }
@@ -161,7 +165,7 @@ TRACECAP_INLINE int has_room_for_data(uint32_t count) {
 void tracecap_end_with(tracecap_slice slice, const tracecap_value *values, uint32_t count) {
     uint32_t saved = TRACECAP_LOCK();
     if (count > TRACECAP_MAX_VALUES) count = TRACECAP_MAX_VALUES;
-    if (!has_room_for_data(count)) count = 0;
+    count = room_for_data(count);
     tracecap_end(slice);
     for (; count--; values++) {
         append_untimed(TRACECAP_DATUM | tag_of(values->name) << NAME_SHIFT, values->value);
@@ -171,7 +175,7 @@ void tracecap_end_with(tracecap_slice slice, const tracecap_value *values, uint3
 
 void tracecap_counter(const char *name, int32_t value) {
     uint32_t saved = TRACECAP_LOCK();
-    int fits = has_room_for_data(1);
+    uint32_t fits = room_for_data(1);
     begin(name, TRACECAP_COUNTER);
     if (fits) append_untimed(TRACECAP_DATUM, (uint32_t)value << 1 ^ (value < 0 ? 0xFFFFFFFFu : 0));
     TRACECAP_UNLOCK(saved);
@@ -186,17 +190,15 @@ void tracecap_name_context(const char *name) { add_number(name, context(), TAG_C
 /* Marks the full time every quarter of a wrap, so that the readings between are unambiguous. */
 void tracecap_tick(void) {
     uint32_t saved = TRACECAP_LOCK();
-    uint32_t ticks = TRACECAP_CLOCK_READ();
+    uint32_t ticks = read_clock();
     uint64_t now = STATE.now + ((ticks - (uint32_t)STATE.now) & TRACECAP_CLOCK_MASK);
     STATE.now = now;
     if ((uint32_t)now - STATE.marked > TRACECAP_CLOCK_MASK / 4 && !is_full()) {
-        uint32_t written = BLOCK.written;
         /* However long the idle time, it takes two marks: later ones replace the second. */
-        if (!STATE.draining && written - BLOCK.read >= 2 &&
-            TRACECAP_TYPE_OF(SLOT(written - 1).head) == TRACECAP_MARK &&
-            TRACECAP_TYPE_OF(SLOT(written - 2).head) == TRACECAP_MARK) {
-            BLOCK.written = written - 1;
-        }
+        uint32_t follows_mark = BLOCK.written == STATE.after_mark;
+        if (follows_mark & STATE.second_mark) BLOCK.written--;
+        STATE.second_mark = (uint8_t)(follows_mark & ~STATE.draining);
+        STATE.after_mark = BLOCK.written + 1;
         append_untimed(TRACECAP_MARK | (uint32_t)(now >> 32) << 4, (uint32_t)now);
         STATE.marked = (uint32_t)now;
     }
@@ -211,7 +213,7 @@ void tracecap_start(uint32_t clock_hz, tracecap_sink sink) {
     BLOCK.text_capacity = TRACECAP_TEXT_BYTES;
     BLOCK.hz = clock_hz;
     BLOCK.bits = TRACECAP_CLOCK_BITS;
-    BLOCK.flags = TRACECAP_FLIGHT_RECORDER ? FLAG_FLIGHT_RECORDER : 0;
+    if (TRACECAP_FLIGHT_RECORDER) BLOCK.flags = FLAG_FLIGHT_RECORDER;
     BLOCK.limit = TRACECAP_CAPACITY;
     tracecap_tick();
     tracecap_fact("clock.source", TRACECAP_CLOCK_NAME);

@@ -32,7 +32,7 @@ static struct {
     tracecap_sink sink;
     uint32_t length, sent; /* of the frame */
     uint32_t sequence, dropped, resumed;
-    uint32_t greeted, text_sent, flags_sent, repeated_time, repeated_sequence;
+    uint32_t text_sent, flags_sent, repeated_time, repeated_sequence;
     uint8_t frame[PAYLOAD_END + CRC_BYTES];
 } out;
 
@@ -40,14 +40,14 @@ void tracecap_start_draining(tracecap_sink sink) {
     tracecap_clear(&out, sizeof out);
     out.sink = sink;
     out.time = STATE.now;
-    out.repeated_time = (uint32_t)STATE.now;
 }
 
 static TRACECAP_OUT_OF_LINE void put_varint(uint32_t number) {
-    uint32_t at = out.length;
-    for (; number > 127; number >>= 7) out.frame[at++] = (uint8_t)(number | 128);
-    out.frame[at++] = (uint8_t)number;
-    out.length = at;
+    do {
+        uint32_t rest = number >> 7;
+        out.frame[out.length++] = (uint8_t)(rest ? number | 128 : number);
+        number = rest;
+    } while (number);
 }
 
 static TRACECAP_OUT_OF_LINE void put_pair(uint32_t first, uint32_t second) {
@@ -72,26 +72,33 @@ static void close_frame(void) {
         0x4DB26158, 0x5005713C, 0xEDB88320, 0xF00F9344, 0xD6D6A3E8, 0xCB61B38C,
         0x9B64C2B0, 0x86D3D2D4, 0xA00AE278, 0xBDBDF21C,
     };
-    uint32_t crc = 0xFFFFFFFFu, at, end = out.length;
-    out.frame[2] = (uint8_t)(end - HEADER_BYTES);
-    for (at = 2; at < end; at++) {
-        crc ^= out.frame[at];
+    uint32_t crc = 0xFFFFFFFFu, end = out.length;
+    uint8_t *byte = out.frame + 2;
+    *byte = (uint8_t)(end - HEADER_BYTES);
+    do {
+        crc ^= *byte++;
         crc = crc >> 4 ^ table[crc & 15];
         crc = crc >> 4 ^ table[crc & 15];
-    }
-    for (; at < end + CRC_BYTES; crc >>= 8) out.frame[at++] = (uint8_t)~crc;
-    out.length = at;
+    } while (byte != out.frame + end);
+    crc = ~crc;
+    byte[0] = (uint8_t)crc;
+    byte[1] = (uint8_t)(crc >> 8);
+    byte[2] = (uint8_t)(crc >> 16);
+    byte[3] = (uint8_t)(crc >> 24);
+    out.length = end + CRC_BYTES;
 }
 
 static void frame_dictionary(uint32_t text_used, uint32_t flags) {
-    open_frame(out.greeted ? KIND_DICTIONARY : KIND_FIRST);
-    out.greeted = 1;
+    uint32_t from, to;
+    open_frame(out.length ? KIND_DICTIONARY : KIND_FIRST);
     out.flags_sent = flags;
     put_pair(BLOCK.hz, TRACECAP_CLOCK_BITS);
     put_pair(flags, out.text_sent);
-    while (out.text_sent < text_used && out.length < PAYLOAD_END) {
-        out.frame[out.length++] = BLOCK.text[out.text_sent++];
+    for (from = out.text_sent, to = out.length; from != text_used && to != PAYLOAD_END;) {
+        out.frame[to++] = BLOCK.text[from++];
     }
+    out.text_sent = from;
+    out.length = to;
 }
 
 /* Returns how far it read. A time mark ends the frame, and sets the next one's time. */
@@ -153,11 +160,12 @@ static TRACECAP_OUT_OF_LINE int drain(uint32_t at_least) {
         return 0;
     }
     STATE.draining = 1;
+    STATE.second_mark = 0;
     now = (uint32_t)STATE.now;
     second = BLOCK.hz ? BLOCK.hz : 1u << 26;
     read = BLOCK.read;
     goal = BLOCK.written;
-    if (goal - read < at_least && goal != BLOCK.limit && STATE.now - out.time <= second / 16) {
+    if (goal - read < at_least && goal != BLOCK.limit && now - (uint32_t)out.time <= second / 16) {
         goal = read;
     }
     if (out.text_sent == BLOCK.text_used &&
@@ -183,9 +191,8 @@ static TRACECAP_OUT_OF_LINE int drain(uint32_t at_least) {
         close_frame();
         saved = TRACECAP_LOCK();
     }
-    saved = TRACECAP_LOCK();
+    TRACECAP_KEEP_ORDER();
     STATE.draining = 0;
-    TRACECAP_UNLOCK(saved);
     return finished;
 }
 

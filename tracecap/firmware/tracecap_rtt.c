@@ -5,7 +5,7 @@
 #include "tracecap.h"
 
 #if TRACECAP_ENABLED
-#include "tracecap_port.h"
+#include "tracecap_state.h"
 
 #ifndef TRACECAP_RTT_PLACEMENT
 #define TRACECAP_RTT_PLACEMENT
@@ -30,15 +30,11 @@ TRACECAP_RTT_PLACEMENT volatile tracecap_rtt_block tracecap_rtt;
 
 /* The id is written last and never stored as text, so a probe finds only a finished block. */
 static void set_up(void) {
+    tracecap_clear(&tracecap_rtt, sizeof tracecap_rtt);
     tracecap_rtt.up_channels = 1;
-    tracecap_rtt.down_channels = 0;
     tracecap_rtt.name = "tracecap";
     tracecap_rtt.buffer = tracecap_rtt.bytes;
     tracecap_rtt.size = TRACECAP_RTT_BYTES;
-    tracecap_rtt.write_offset = 0;
-    tracecap_rtt.read_offset = 0;
-    tracecap_rtt.flags = 0;
-    tracecap_rtt.id[3] = 0;
     tracecap_rtt.id[2] = 0x00005454u; /* "TT" */
     tracecap_rtt.id[1] = 0x52205245u; /* "ER R" */
     PUBLISH();

@@ -53,11 +53,13 @@ typedef struct {
 
 /* One object, so that the hot path loads one address. */
 typedef struct {
-    const char *names[TRACECAP_NAME_SLOTS];
+    const char *names[TRACECAP_NAME_SLOTS + 1]; /* the last stays empty */
     uint32_t clock_word; /* the port's own */
     uint8_t name_count, inferences, draining;
+    uint8_t second_mark; /* the last mark followed another, and no drain has seen it */
     uint64_t now;    /* the unwrapped time at the last tick */
     uint32_t marked; /* its low word at the last time mark */
+    uint32_t after_mark; /* `written` just after that mark */
     tracecap_block block;
 } tracecap_shared;
 
@@ -66,9 +68,6 @@ extern tracecap_shared tracecap_state;
 /* Call with the lock held. */
 void tracecap_start_draining(tracecap_sink sink);
 
-/* Volatile, or the compiler may call memset. */
-TRACECAP_INLINE void tracecap_clear(volatile void *memory, uint32_t size) {
-    while (size) ((volatile uint8_t *)memory)[--size] = 0;
-}
+void tracecap_clear(volatile void *memory, uint32_t size);
 
 #endif

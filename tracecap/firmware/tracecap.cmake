@@ -1,6 +1,6 @@
 # In your own CMakeLists.txt:
 #
-#   add_subdirectory(tracecap)
+#   include(tracecap/tracecap.cmake)
 #   target_link_libraries(app PRIVATE tracecap)
 #
 # The sources are built as part of your target, so they get its -mcpu and its definitions.
