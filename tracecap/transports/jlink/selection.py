@@ -29,7 +29,7 @@ def list_probes() -> list[ProbeInfo]:
     return [ProbeInfo(p.SerialNumber, p.acProduct.decode(errors="replace")) for p in found]
 
 
-def choose_target(device: str, core: str, serial: int | None) -> Target:
+def choose_target(device: str, core: str | None, serial: int | None) -> Target:
     """The probe with that serial number; else the only one; else the only one with that core."""
     probes = list_probes()
     listing = ", ".join(map(str, probes))
@@ -46,12 +46,12 @@ def choose_target(device: str, core: str, serial: int | None) -> Target:
             )
         return Target(device, serial)
     targets = [Target(device, probe.serial) for probe in probes]
-    if len(targets) > 1:
+    if len(targets) > 1 and core:
         targets = [target for target in targets if find_core(target) == core]
     if len(targets) != 1:
+        reaching = f", and {len(targets) or 'none'} of them reach a {core}" if core else ""
         raise UsageError(
-            f"{len(probes)} J-Link probes are connected, and {len(targets) or 'none'} of them"
-            f" reach a {core}.",
+            f"{len(probes)} J-Link probes are connected{reaching}.",
             f"Choose one with --jlink-serial: {listing}.",
         )
     return targets[0]

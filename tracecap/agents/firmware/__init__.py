@@ -1,0 +1,1 @@
+"""The host side of the firmware recorder: its decoder, and live capture."""

@@ -1,0 +1,29 @@
+"""What the user adds to what the firmware says."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+from tracecap.eventlog.vocabulary import Fact
+
+_SECTIONS = ("text", "data", "bss", "reserved", "total")
+
+
+@dataclass(frozen=True)
+class Settings:
+    clock_hz: Fraction | None = None  # replaces the firmware's own figure
+    warmup: int = 0
+    limit: int | None = None  # decoding ends with this many counted inferences
+    facts: tuple[Fact, ...] = ()
+
+
+def read_settings(
+    clock_hz: Fraction | None, elf: Path | None, warmup: int = 0, limit: int | None = None
+) -> Settings:
+    facts: tuple[Fact, ...] = ()
+    if elf:
+        from tracecap.artifacts.elf import read_elf
+
+        sizes = read_elf(elf)
+        facts = tuple(Fact(f"binary.{name}", getattr(sizes, name), True) for name in _SECTIONS)
+    return Settings(clock_hz, warmup, limit, facts)

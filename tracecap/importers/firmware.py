@@ -1,0 +1,107 @@
+"""The firmware recorder's bytes, saved from its link or found in a dump of RAM."""
+
+import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tracecap.agents.firmware import frames, issues
+from tracecap.agents.firmware.decoder import Decoder
+from tracecap.agents.firmware.ring import find_rings, log_ring
+from tracecap.agents.firmware.settings import read_settings
+from tracecap.errors import TracecapError
+from tracecap.eventlog.sink import Sink
+from tracecap.files import open_input
+from tracecap.importers.contract import CHUNK_BYTES, Importer, Request, Sample
+
+_FRAME_SEARCH_BYTES = 32 << 20
+
+
+@contextmanager
+def _mapped(path: Path) -> Iterator[bytes | mmap.mmap]:
+    with open_input(path) as file:
+        try:
+            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except (ValueError, OSError):  # it is empty, or its file system cannot map
+            yield file.read()
+            return
+        with memory:
+            yield memory
+
+
+def _has_frames(memory: bytes | mmap.mmap) -> bool:
+    starts = range(0, min(len(memory), _FRAME_SEARCH_BYTES), CHUNK_BYTES)
+    return any(frames.has_frame(memory[start : start + CHUNK_BYTES]) for start in starts)
+
+
+def _is_stream(sample: Sample) -> bool:
+    if not (sample.is_start and sample.path.is_file()):
+        return False
+    with _mapped(sample.path) as memory:
+        return _has_frames(memory)
+
+
+def _is_dump(sample: Sample) -> bool:
+    if not (sample.is_start and sample.path.is_file()):
+        return False
+    with _mapped(sample.path) as memory:
+        return any(find_rings(memory))
+
+
+def _import_stream(request: Request, sink: Sink) -> None:
+    decoder = Decoder(sink, read_settings(request.clock_hz, request.elf))
+    for data in request.chunks():
+        decoder.feed(data)
+    decoder.finish()
+    if not decoder.understood:
+        raise decoder.refusal or TracecapError(
+            f"{request.name} holds no frame of the firmware recorder.",
+            "Save the bytes as binary: an editor, a text log and PowerShell's > all change them.",
+        )
+
+
+def _import_dump(request: Request, sink: Sink) -> None:
+    with _mapped(request.path) as memory:
+        rings = list(find_rings(memory))
+        whole = [ring for ring in rings if ring.end <= len(memory)]
+        if not whole:
+            cause = "ends inside" if rings else "does not hold"
+            raise TracecapError(
+                f"{request.name} {cause} the recorder's ring.",
+                "Save all of RAM as raw binary, before the firmware runs tracecap_start() again.",
+            )
+        ring = whole[0]
+        block = memory[ring.offset : ring.end]
+        # Some chips show one RAM at two addresses.
+        if other := next((r for r in whole if memory[r.offset : r.end] != block), None):
+            raise TracecapError(
+                f"{request.name} holds different rings, at {ring.offset:#x} and {other.offset:#x}.",
+                "Save only the block that tracecap_memory() returns.",
+            )
+        has_frames = _has_frames(memory)
+    other_way = "The file also holds frames that were sent: --from firmware reads those."
+    if not log_ring(block, ring, sink, read_settings(request.clock_hz, request.elf)):
+        raise TracecapError(
+            f"The recorder's ring in {request.name} holds no events.",
+            other_way if has_frames else "In flight-recorder mode it keeps the newest ones.",
+        )
+    if has_frames:
+        sink.issue(issues.RING_DUMP, other_way, remedy="Import it again with that option.")
+
+
+IMPORTER = Importer(
+    name="firmware",
+    source="firmware",
+    description="the firmware recorder's bytes, saved as binary from its UART or RTT channel",
+    recognises=_is_stream,
+    run=_import_stream,
+    options=("clock_hz", "elf"),
+)
+DUMP_IMPORTER = Importer(
+    name="firmware-ram",
+    source="firmware",
+    description="a raw dump of RAM that holds the firmware recorder's ring",
+    recognises=_is_dump,
+    run=_import_dump,
+    options=("clock_hz", "elf"),
+)
