@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from tracecap.analysis.summary import Summary
     from tracecap.analysis.trace import Trace
     from tracecap.errors import TracecapError
+    from tracecap.flight.settings import Flight
     from tracecap.pipeline.diffing import diff
     from tracecap.pipeline.opening import open_trace
     from tracecap.pipeline.recorder.recorder import Recorder
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Diff",
+    "Flight",
     "Frame",
     "Recorder",
     "Span",
@@ -30,6 +32,7 @@ __all__ = [
 # Imported on first use: the command line must start fast, and recording must not need the engine.
 _HOMES = {
     "Diff": "analysis.diffing.result",
+    "Flight": "flight.settings",
     "Frame": "pipeline.recorder.spans",
     "Recorder": "pipeline.recorder.recorder",
     "Span": "pipeline.recorder.spans",

@@ -1,5 +1,6 @@
 """What an agent gives tracecap, and what it gets while it captures."""
 
+import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from tracecap.progress import Progress
 if TYPE_CHECKING:
     from tracecap.eventlog.writer import LogWriter
 
+UNTIL_STOPPED = 10**15  # a number of inferences
 _REPORT_SECONDS = 0.2
 
 
@@ -21,6 +23,7 @@ class Session:
         self.log = log
         self.progress = progress
         self.stop_requested = False
+        self.ends_at = math.inf  # on time.monotonic()
         self.frames_done = 0
         self._ids = 0
         self._window = time.monotonic(), 0
@@ -29,7 +32,8 @@ class Session:
     @property
     def should_stop(self) -> bool:
         """Check this between inferences, and finish cleanly once it is true."""
-        return self.stop_requested or self.log.failure is not None
+        is_over = time.monotonic() >= self.ends_at
+        return is_over or self.stop_requested or self.log.failure is not None
 
     def next_id(self, count: int = 1) -> int:
         """The first of `count` unused span ids."""
@@ -38,7 +42,7 @@ class Session:
 
     def begin_frames(self, total: int | None) -> None:
         """Call before the first profiled inference, and again after a pause."""
-        self.progress.step("Capturing", total)
+        self.progress.step("Capturing", None if total == UNTIL_STOPPED else total)
         self.progress.update(self.frames_done)
         self._window, self._latencies = (time.monotonic(), self.frames_done), []
 
@@ -68,6 +72,17 @@ class Driver(Protocol):
         """Log the run. A `TracecapError` ends it, and all that was logged is kept."""
 
 
+class TimeLimited:
+    """A driver that is told to stop after `seconds`, if they are given."""
+
+    def __init__(self, driver: Driver, seconds: float | None) -> None:
+        self.name, self._driver, self._seconds = driver.name, driver, seconds
+
+    def run(self, session: Session) -> None:
+        session.ends_at = time.monotonic() + (self._seconds or math.inf)
+        self._driver.run(session)
+
+
 @dataclass(frozen=True)
 class Check:
     """One line of `tracecap doctor`."""
@@ -83,7 +98,8 @@ class Agent:
 
     `prepare` is the command: its docstring is the help, and its parameters, annotated for typer,
     are the options. It raises `TracecapError` for all that can be found wrong before recording.
-    Keep heavy imports inside it.
+    Keep heavy imports inside it. If it has a parameter `duration`, that gets the shared
+    `--duration` in seconds, or None, and the driver must keep to it.
     """
 
     prepare: Callable[..., Driver]

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tracecap.cli import flight as long_runs
 from tracecap.cli import options
 from tracecap.errors import TracecapError, UsageError
 
 if TYPE_CHECKING:
-    from tracecap.agents.contract import Agent
+    from tracecap.agents.contract import Agent, Driver
     from tracecap.pipeline.capture import Captured
 
+_FOREVER_SECONDS = 1e9
 _ANY = {"ignore_unknown_options": True, "allow_extra_args": True}
 Repeat = Annotated[
     int | None,
@@ -89,6 +91,12 @@ def _command(name: str, agent: "Agent") -> Callable[..., None]:
     def command(
         *,
         output: options.Output = None,
+        duration: long_runs.Duration = None,
+        flight: long_runs.IsFlight = False,
+        slower_than: long_runs.SlowerThan = None,
+        trigger_on: long_runs.TriggerOn = None,
+        window: long_runs.Window = None,
+        max_size: long_runs.MaxSize = None,
         repeat: Repeat = None,
         label: options.Labels = None,
         force: options.Force = False,
@@ -101,35 +109,50 @@ def _command(name: str, agent: "Agent") -> Callable[..., None]:
         from tracecap.cli.terminal import TerminalProgress, say_error
         from tracecap.pipeline.capture import capture
         from tracecap.pipeline.outputs import plan_outputs
+        from tracecap.text.durations import parse_duration_ns
 
         labels = options.parse_labels(label)
         summary_form = None if no_summary else form
+        settings = long_runs.flight_settings(flight, slower_than, window, max_size, trigger_on)
+        seconds = _FOREVER_SECONDS if flight and not own.get("iterations") else None
+        if duration is not None:
+            seconds = parse_duration_ns(duration, "--duration", "s") / 1e9
+        prepare = functools.partial(_prepare, agent, own, seconds)
         if repeat is not None:
             from tracecap.pipeline.repeating import capture_repeats
 
-            prepare = functools.partial(agent.prepare, **own)
             with TerminalProgress() as progress:
-                runs = capture_repeats(name, prepare, repeat, output, force, labels, progress)
+                runs = capture_repeats(
+                    name, prepare, repeat, output, force, labels, progress, settings
+                )
             _report_repeats(runs, repeat, summary_form, trace_processor)
             return
         # Before `prepare`, which may be slow or may reset a board.
         planned = None if output is None else plan_outputs(output, "", force)
         with TerminalProgress() as progress:
             progress.step("Preparing")
-            driver = agent.prepare(**own)
+            driver = prepare()
             outputs = planned or plan_outputs(None, driver.name, force)
-            done = capture(name, driver, outputs, labels, progress)
+            done = capture(name, driver, outputs, labels, progress, settings)
         if done.failure:
             say_error(done.failure)
         report_written(outputs.trace, outputs.log, done.invalid, summary_form, trace_processor)
 
     own = inspect.signature(agent.prepare, eval_str=True).parameters.values()
     *shared, _ = inspect.signature(command).parameters.values()
-    signature = inspect.Signature([*own, *shared])
+    signature = inspect.Signature([*(item for item in own if item.name != "duration"), *shared])
     command.__signature__ = signature  # type: ignore[attr-defined]
     command.__annotations__ = {key: item.annotation for key, item in signature.parameters.items()}
     command.__doc__ = agent.prepare.__doc__
     return command
+
+
+def _prepare(agent: "Agent", own: dict[str, Any], seconds: float | None) -> "Driver":
+    from tracecap.agents.contract import TimeLimited
+
+    if "duration" in inspect.signature(agent.prepare).parameters:
+        return agent.prepare(**own, duration=seconds)
+    return TimeLimited(agent.prepare(**own), seconds)
 
 
 def _report_repeats(

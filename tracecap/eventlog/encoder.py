@@ -54,17 +54,13 @@ class ChunkEncoder:
         if contents.facts:
             yield self._framed(pb.Chunk(facts=map(_fact_message, contents.facts)))
         yield from self._raw_chunks(contents.raw)
-        blocks, points = [], []
-        for item in contents.timed:
-            if isinstance(item, SyncPoint):
-                points.append(self._wraps.extend_sync(item))
-            else:
-                self._wraps.extend(item)
-                blocks.append(item)
-        events = Events.join(blocks)
+        events, points = self._wraps.extend_all(contents.timed)
+        yield from self.timed_chunks(events, points)
+        self._latest_sync.update((point.clock, point) for point in points)
+
+    def timed_chunks(self, events: Events, points: list[SyncPoint]) -> Iterator[bytes]:
         for first in range(0, len(events) or bool(points), CHUNK_EVENTS):
             yield from self._event_chunks(events.part(first, first + CHUNK_EVENTS), points)
-        self._latest_sync.update((point.clock, point) for point in points)
 
     def empty(self, *, closing: bool = False) -> bytes:
         return self._framed(pb.Chunk(closing=closing))

@@ -18,6 +18,8 @@ _FILLER_BYTES = 1 << 20
 class LogFilter:
     """Changes nothing; a subclass overrides what it needs."""
 
+    drops_empty_chunks = False
+
     def run_id(self, run_id: str) -> str:
         return run_id
 
@@ -40,18 +42,22 @@ class WithoutRawBytes(LogFilter):
 def filter_log(
     log: LogReader, out: BinaryIO, log_filter: LogFilter, on_chunk: Callable[[], object] = tuple
 ) -> None:
-    """Chunks keep their numbers and a missing closing record stays missing.
+    """Missing chunks and a missing closing record stay missing.
 
     Damaged bytes become as many zeros: they cannot be filtered, and must still count as damage.
     """
-    encoder = None
+    encoder, dropped = None, 0
     for item in _with_conclusion(log, log_filter):
         if isinstance(item, Damage):
             for done in range(0, item.size, _FILLER_BYTES):
                 out.write(bytes(min(item.size - done, _FILLER_BYTES)))
             continue
         encoder = encoder or _CopyEncoder(log.catalog, log_filter.run_id(log.run_id))
-        out.write(encoder.copy(item))
+        holds_any = len(item.events) or item.sync_points or item.facts or item.packed_raw
+        if log_filter.drops_empty_chunks and item.sequence and not (holds_any or item.closing):
+            dropped += 1
+        else:
+            out.write(encoder.copy(replace(item, sequence=item.sequence - dropped)))
         on_chunk()
 
 

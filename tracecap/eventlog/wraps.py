@@ -18,6 +18,17 @@ class WrapCounter:
         self._clocks = catalog.clocks
         self._last: dict[int, int] = {}
 
+    def extend_all(self, timed: list[Events | SyncPoint]) -> tuple[Events, list[SyncPoint]]:
+        """Takes them in order of arrival."""
+        blocks, points = [], []
+        for item in timed:
+            if isinstance(item, SyncPoint):
+                points.append(self.extend_sync(item))
+            else:
+                self.extend(item)
+                blocks.append(item)
+        return Events.join(blocks), points
+
     def extend(self, events: Events) -> None:
         if all(clock.bits >= 63 for clock in self._clocks.items):
             return

@@ -5,6 +5,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -12,7 +13,7 @@ from typing import Self
 from tracecap.errors import TracecapError
 from tracecap.eventlog.encoder import ChunkEncoder
 from tracecap.eventlog.issues import LOG_STALLED
-from tracecap.eventlog.sink import Sink
+from tracecap.eventlog.sink import Contents, Sink
 from tracecap.files import exists_error, write_error
 
 # Well inside the promised 250 ms, which must also cover waiting for the GIL and the write itself.
@@ -31,7 +32,8 @@ class LogWriter(Sink):
         self.path = path
         self.failure: TracecapError | None = None
         self._live = live
-        self._encoder = ChunkEncoder(self.catalog, uuid.uuid4().hex)
+        self._run_id = uuid.uuid4().hex
+        self._encoder = ChunkEncoder(self.catalog, self._run_id)
         self._pollers: list[Callable[[], None]] = []
         self._wake = threading.Event()
         self._drained = threading.Condition()
@@ -51,7 +53,7 @@ class LogWriter(Sink):
             path.unlink()
             raise write_error(path, error) from error
         self._thread = threading.Thread(target=self._run, name="tracecap-log", daemon=True)
-        self._thread.start()
+        self._begin()
 
     def __enter__(self) -> Self:
         return self
@@ -81,18 +83,21 @@ class LogWriter(Sink):
 
     def close(self, *, complete: bool = True) -> None:
         """Write what is left and, if the run is `complete`, the closing record."""
-        if self._file.closed:
+        if self._closing:
             return
         with self._drained:
             self._closing = True
             self._drained.notify_all()
         self._wake.set()
         self._thread.join()
-        with self._file:
+        with closing(self._file):
             self._flush()
             self._guarded(lambda: self._finish(complete))
         if self.failure:
             raise self.failure
+
+    def _begin(self) -> None:
+        self._thread.start()
 
     def _added(self, size: int) -> None:
         self._waiting_bytes += size
@@ -128,7 +133,10 @@ class LogWriter(Sink):
                 self._drains += 1
                 self._drained.notify_all()
         if not self.failure:
-            self._write(self._encoder.encode(contents))
+            self._store_contents(contents)
+
+    def _store_contents(self, contents: Contents) -> None:
+        self._write(self._encoder.encode(contents))
 
     def _report_stalls(self) -> None:
         if count := len(self._stalls):

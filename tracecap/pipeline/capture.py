@@ -10,7 +10,8 @@ from pathlib import Path
 from tracecap.agents.contract import Driver, Session
 from tracecap.agents.host.facts import log_host_facts
 from tracecap.errors import TracecapError
-from tracecap.eventlog.writer import LogWriter
+from tracecap.flight.settings import Flight
+from tracecap.flight.writer import open_log
 from tracecap.pipeline import issues
 from tracecap.pipeline.labels import label_facts
 from tracecap.pipeline.outputs import Outputs, remove_old
@@ -30,11 +31,12 @@ def capture(
     outputs: Outputs,
     labels: Mapping[str, object],
     progress: Progress = SILENT,
+    flight: Flight | None = None,
 ) -> Captured:
     """Ctrl-C and SIGTERM end the run in good order. A second Ctrl-C does not wait for that."""
     facts = label_facts(labels)
     remove_old(outputs)
-    log = LogWriter(outputs.log)
+    log = open_log(outputs.log, flight)
     session = Session(log, progress)
     with _stop_on_signal(session):
         try:

@@ -8,6 +8,7 @@ from pathlib import Path
 from tracecap.agents.contract import Driver, Session
 from tracecap.errors import TracecapError, UsageError
 from tracecap.files import write_error
+from tracecap.flight.settings import Flight
 from tracecap.pipeline.capture import Captured, capture
 from tracecap.pipeline.outputs import Outputs, check_free, plan_outputs, remove_old
 from tracecap.progress import SILENT, Progress
@@ -23,6 +24,7 @@ def capture_repeats(
     force: bool,
     labels: Mapping[str, object],
     progress: Progress = SILENT,
+    flight: Flight | None = None,
 ) -> list[Captured]:
     """Each run is prepared afresh. A failed or invalid run, or Ctrl-C, ends the series."""
     old = [] if folder is None else _old_runs(folder, force)
@@ -40,7 +42,8 @@ def capture_repeats(
         if not done:
             _make_empty(folder, old)
         trace = folder / f"run-{number:0{len(str(count))}}.pftrace"
-        done.append(capture(source, driver, plan_outputs(trace, "", force), labels, progress))
+        outputs = plan_outputs(trace, "", force)
+        done.append(capture(source, driver, outputs, labels, progress, flight))
         if done[-1].failure or done[-1].invalid or driver.was_stopped:
             break
     return done

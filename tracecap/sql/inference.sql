@@ -154,7 +154,26 @@ FROM _tracecap_stretch AS s
 JOIN _tracecap_latency AS l ON l.run = s.run AND l.doubt = 0 AND l.extent IS NULL
 GROUP BY s.run;
 
--- Latency and frame rate: one row for each run.
+-- The figures of the whole run, whether it is drawn in full or only in windows.
+CREATE OR REPLACE PERFETTO TABLE _tracecap_run_latency AS
+SELECT
+  r.run,
+  coalesce(w.count, l.count) AS count,
+  l.doubt,
+  l.extent,
+  iif(l.is_aggregate, NULL, 1) AS has_spread,
+  coalesce(p.p50, l.p50) AS p50,
+  coalesce(p.p95, l.p95) AS p95,
+  coalesce(p.p99, l.p99) AS p99,
+  coalesce(w.mean * w.scale, 1.0 * l.total / l.count) AS mean,
+  coalesce(CAST(round(w.least * w.scale) AS INT), l.least) AS least,
+  coalesce(CAST(round(w.most * w.scale) AS INT), l.most) AS most
+FROM _tracecap_record AS r
+LEFT JOIN _tracecap_latency AS l ON l.run = r.run
+LEFT JOIN _tracecap_whole AS w ON w.run = r.run
+LEFT JOIN _tracecap_whole_percentile AS p ON p.run = r.run;
+
+-- Latency and frame rate: one row for each run. They cover every frame of a flight recording.
 CREATE OR REPLACE PERFETTO VIEW tracecap_inference_stats (
   -- The run.
   run LONG,
@@ -203,21 +222,23 @@ WITH left_out AS (
   WHERE counted = 0
   GROUP BY run
 ),
-latency AS (
-  SELECT *, iif(is_aggregate, NULL, 1) AS has_spread FROM _tracecap_latency
+wall AS (
+  SELECT d.run, coalesce(CAST(round(w.wall * w.scale) AS INT), d.wall) AS wall
+  FROM _tracecap_wall AS d
+  LEFT JOIN _tracecap_whole AS w ON w.run = d.run
 )
 SELECT
   u.run,
   coalesce(l.count, 0) AS count,
-  coalesce(o.warmups, 0) AS warmup_count,
-  coalesce(o.exclusions, 0) AS excluded_count,
-  coalesce(o.drops, 0) AS dropped_count,
+  coalesce(a.warmups, o.warmups, 0) AS warmup_count,
+  coalesce(a.exclusions, o.exclusions, 0) AS excluded_count,
+  coalesce(a.drops, o.drops, 0) AS dropped_count,
   t.timing,
   l.extent,
   l.p50 * u.ns AS p50_ns,
   l.p95 * l.has_spread * u.ns AS p95_ns,
   l.p99 * l.has_spread * u.ns AS p99_ns,
-  1.0 * l.total / l.count * u.ns AS mean_ns,
+  l.mean * u.ns AS mean_ns,
   l.least * l.has_spread * u.ns AS min_ns,
   l.most * l.has_spread * u.ns AS max_ns,
   l.p50 * u.ticks AS p50_ticks,
@@ -226,10 +247,11 @@ SELECT
   w.wall * u.ns AS wall_ns,
   1e9 * l.count / (w.wall * u.ns) AS fps
 FROM _tracecap_unit AS u
-LEFT JOIN latency AS l ON l.run = u.run
+LEFT JOIN _tracecap_run_latency AS l ON l.run = u.run
+LEFT JOIN _tracecap_whole AS a ON a.run = u.run
 LEFT JOIN left_out AS o ON o.run = u.run
 LEFT JOIN _tracecap_timing AS t ON t.doubt = l.doubt
-LEFT JOIN _tracecap_wall AS w ON w.run = u.run;
+LEFT JOIN wall AS w ON w.run = u.run;
 
 -- What per-layer profiling costs: one row for each run that also timed uninstrumented inferences.
 CREATE OR REPLACE PERFETTO VIEW tracecap_profiler_overhead (
@@ -261,4 +283,4 @@ SELECT
   100 * (l.p50 - p.p50) / p.p50 AS overhead_pct
 FROM plain AS p
 JOIN _tracecap_unit AS u ON u.run = p.run
-LEFT JOIN _tracecap_latency AS l ON l.run = p.run;
+LEFT JOIN _tracecap_run_latency AS l ON l.run = p.run;

@@ -20,9 +20,7 @@ def prepare(
     iterations: Annotated[
         int | None, typer.Option(min=1, help=f"Profiled inferences. Default: {DEFAULT_ITERATIONS}.")
     ] = None,
-    duration: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Run for this long instead, such as 30s.")
-    ] = None,
+    duration: float | None = None,
     warmup: Annotated[int, typer.Option(min=0, help="Warm-up runs, on top of those.")] = 8,
     depth: Annotated[int, typer.Option(min=1, max=MAX_DEPTH, help="Frames in flight.")] = 8,
     input_path: Annotated[
@@ -65,19 +63,14 @@ def prepare(
 
     if iterations and duration is not None:
         raise UsageError("--iterations and --duration both say when to stop.", "Give only one.")
-    seconds = None if duration is None else _seconds("--duration", duration)
-    count = None if seconds else iterations or DEFAULT_ITERATIONS
-    plan = Plan(count, seconds, warmup, depth, _seconds("--timeout", timeout))
+    count = None if duration else iterations or DEFAULT_ITERATIONS
+    plan = Plan(count, duration, warmup, depth, parse_duration_ns(timeout, "--timeout", "s") / 1e9)
     check_model_file(model)
     trailer = read_trailer(model)
     table = read_layers(layers, trailer)
     opened = Device(connect(socket), device, model, depth, memory)
     feed = make_feed(opened.inputs, input_path, count and count + warmup)
     return Ara240Driver(opened, plan, feed, trailer, table)
-
-
-def _seconds(option: str, text: str) -> float:
-    return parse_duration_ns(text, option, bare_unit="s") / 1e9
 
 
 def _checks() -> Iterator[Check]:

@@ -6,14 +6,19 @@ from typing import Annotated
 
 import typer
 
-from tracecap.agents.contract import Agent, Check, Driver
+from tracecap.agents.contract import UNTIL_STOPPED, Agent, Check, Driver, TimeLimited
 from tracecap.agents.onnx import issues
 from tracecap.errors import TracecapError, UsageError
+
+DEFAULT_ITERATIONS = 100
 
 
 def prepare(
     model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="The model to run.")],
-    iterations: Annotated[int, typer.Option(min=1, help="Profiled inferences.")] = 100,
+    iterations: Annotated[
+        int | None, typer.Option(min=1, help=f"Profiled inferences. Default: {DEFAULT_ITERATIONS}.")
+    ] = None,
+    duration: float | None = None,
     warmup: Annotated[int, typer.Option(min=0, help="Warm-up runs, on top of those.")] = 5,
     dim: Annotated[
         list[str] | None,
@@ -33,7 +38,9 @@ def prepare(
     from tracecap.agents.onnx.runtime import Runtime
 
     sizes = dict(map(_dimension, dim or []))
-    return OnnxDriver(Runtime(model, provider, threads), iterations, warmup, sizes, input_file)
+    count = iterations or (UNTIL_STOPPED if duration else DEFAULT_ITERATIONS)
+    driver = OnnxDriver(Runtime(model, provider, threads), count, warmup, sizes, input_file)
+    return TimeLimited(driver, duration)
 
 
 def _dimension(text: str) -> tuple[str, int]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tracecap.agents.contract import Agent, Driver
+from tracecap.agents.contract import UNTIL_STOPPED, Agent, Driver, TimeLimited
 from tracecap.agents.synaptic import issues
 from tracecap.errors import UsageError
 
@@ -29,9 +29,7 @@ def prepare(
     listen: Annotated[
         bool, typer.Option("--listen", help="Send nothing, and record what the application logs.")
     ] = False,
-    duration: Annotated[
-        float | None, typer.Option(min=0.001, metavar="SECONDS", help="How long to listen.")
-    ] = None,
+    duration: float | None = None,
     baud: Annotated[int, typer.Option(min=1, help="The console's rate.")] = 115200,
     dtr: Annotated[bool, typer.Option(help="Raise DTR, which resets some boards.")] = False,
     rts: Annotated[bool, typer.Option(help="Raise RTS, which resets some boards.")] = False,
@@ -47,13 +45,12 @@ def prepare(
 
     if listen and model is not None:
         raise UsageError("--listen runs nothing, so it takes no --model.", "Leave one of them out.")
-    if duration is not None and not listen:
-        raise UsageError("--duration is for --listen.", "Give a number of runs with --iterations.")
     link = Link(open_port(port, baud, dtr, rts), port, baud, timeout)
     if listen:
         return Listener(link, iterations, warmup, duration)
+    count = iterations or (UNTIL_STOPPED if duration else DEFAULT_ITERATIONS)
     try:
-        return ShellDriver(link, model, iterations or DEFAULT_ITERATIONS, warmup)
+        return TimeLimited(ShellDriver(link, model, count, warmup), duration)
     except BaseException:
         link.stream.close()
         raise

@@ -43,7 +43,7 @@ class ShellDriver:
     def _capture(self, session: Session, decoder: Decoder) -> None:
         ledger = decoder.ledger
         prepared_for, fruitless = None, 0
-        session.progress.step("Capturing", self._iterations)
+        session.begin_frames(self._iterations)
         while ledger.counted < self._iterations and not session.should_stop:
             runs, reboots = ledger.counted + ledger.warmups, decoder.reboots
             try:

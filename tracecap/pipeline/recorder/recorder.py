@@ -3,23 +3,28 @@
 import atexit
 import math
 import os
+import threading
 import weakref
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from time import perf_counter_ns
 from typing import Self
 
+from tracecap.agents.host.counters import user_counter_name
 from tracecap.agents.host.facts import log_host_facts, processor_name
 from tracecap.errors import TracecapError
 from tracecap.eventlog.vocabulary import NO_FRAME, EventType, Kind, Row, Track
-from tracecap.eventlog.writer import LogWriter
 from tracecap.files import StrPath
+from tracecap.flight.settings import Flight
+from tracecap.flight.writer import mark_trigger, open_log
 from tracecap.pipeline import issues
 from tracecap.pipeline.capture import finish, keeping
 from tracecap.pipeline.labels import label_facts
 from tracecap.pipeline.outputs import plan_outputs, remove_old
 from tracecap.pipeline.recorder.journal import Journal
-from tracecap.pipeline.recorder.spans import Frame, Layer, Span, user_arguments
+from tracecap.pipeline.recorder.spans import Frame, Layer, MeteredStage, Span, user_arguments
+from tracecap.text.durations import Duration, parse_duration_ns
 
 _journals: "weakref.WeakSet[Journal]" = weakref.WeakSet()
 
@@ -38,7 +43,8 @@ class Recorder:
     """Times your own pipeline, from any number of threads and asyncio tasks.
 
     It writes RUN.tclog as it goes, and RUN.pftrace on closing, even after an exception. A `path`
-    that ends in .tclog records only, and None picks a fresh name.
+    that ends in .tclog records only, and None picks a fresh name. With `flight`, it keeps only
+    the windows around triggers. After `duration`, such as "8h", it stops recording.
     """
 
     def __init__(
@@ -48,20 +54,35 @@ class Recorder:
         model: str | None = None,
         labels: Mapping[str, object] | None = None,
         force: bool = False,
+        host: bool = True,
+        thread_time: bool = False,
+        flight: Flight | None = None,
+        duration: Duration | None = None,
     ) -> None:
+        limit_ns = None if duration is None else parse_duration_ns(duration, "duration")
+        if not isinstance(flight, Flight | None):
+            raise TypeError('flight must be a tracecap.Flight, such as Flight("33ms")')
         facts = label_facts(labels or {}) | {"model.name": model, "device.name": processor_name()}
         planned = plan_outputs(None if path is None else Path(path), model or "run", force)
         self._outputs = planned.absolute()  # the program may change its folder
         self.log_path, self.trace_path = self._outputs.log, self._outputs.trace
         remove_old(self._outputs)
-        self._log = LogWriter(self.log_path)
-        self._journal = Journal(self._log)
+        self._log = open_log(self.log_path, flight)
+        self._journal = Journal(self._log, MeteredStage if thread_time else Span)
         self._counters: dict[tuple[str, str], int] = {}
         self._sample = self._log.type(EventType(Kind.COUNTER, ""))
         log_host_facts(self._log, "recorder")
         for key, value in facts.items():
             self._log.fact(key, value)
+        if host:
+            self._journal.watch_host()
         _journals.add(self._journal)
+        self._owner: int | None = os.getpid()  # until it is closed
+        self._stopping = threading.RLock()
+        self._timer = threading.Timer((limit_ns or 0) / 1e9, self._run_out)
+        self._timer.daemon = True
+        if limit_ns:
+            self._timer.start()
         atexit.register(self.close)
 
     def inference(
@@ -80,7 +101,7 @@ class Recorder:
 
     def stage(self, name: str, /, **arguments: object) -> Span:
         """A stage of the inference that this thread or task is in."""
-        return Span(self._journal, name, None, arguments)
+        return self._journal.stage_class(self._journal, name, None, arguments)
 
     def layer(
         self,
@@ -102,7 +123,8 @@ class Recorder:
         if value is None or not math.isfinite(value) or self._journal.stopped:
             return
         if (name, unit) not in self._counters:
-            track = Track(str(name), Row.COUNTER + min(len(self._counters), 499), str(unit))
+            order = Row.COUNTER + min(len(self._counters), 499)
+            track = Track(user_counter_name(str(name)), order, str(unit))
             self._counters[name, unit] = self._log.track(track)
         number, clock = self._counters[name, unit], self._journal.clock
         self._log.event(self._sample, number, clock, start=now, value=float(value))
@@ -114,6 +136,11 @@ class Recorder:
         frame = NO_FRAME if span is None else span._number
         journal.instant(str(name), journal.thread.track, frame, user_arguments(arguments))
 
+    def trigger(self, reason: str = "requested") -> None:
+        """Mark this moment and, in a flight recording, keep the window around it."""
+        if not self._journal.stopped:
+            mark_trigger(self._log, str(reason), perf_counter_ns())
+
     def fact(self, key: str, value: object, *, shareable: bool = False) -> None:
         """A fact about the run, such as `device.name` or `model.parameters`."""
         if not self._journal.stopped:
@@ -121,16 +148,30 @@ class Recorder:
 
     def close(self) -> None:
         """Finish the log and write the trace. Frames still in flight are excluded as partial."""
-        if self._journal.stopped:
+        if self._owner != os.getpid():
             return
+        self._owner = None
         atexit.unregister(self.close)
-        try:
-            self._log.close()
-        except TracecapError as error:
-            raise keeping(self.log_path, error) from error
-        finally:
-            self._journal.stop()
+        self._timer.cancel()
+        self._stop()
+        if failure := self._log.failure:
+            raise keeping(self.log_path, failure) from failure
         finish(self._outputs)
+
+    def _stop(self) -> None:
+        with self._stopping:
+            self._journal.stop_watching_host()
+            try:
+                with suppress(TracecapError):  # it stays in the log's `failure`
+                    self._log.close()
+            finally:
+                self._journal.stop()
+
+    def _run_out(self) -> None:
+        """The trace waits for `close`: converting now would disturb the running program."""
+        self._journal.is_ending = True
+        self._cut_open_spans_short()
+        self._stop()
 
     def __enter__(self) -> Self:
         return self
@@ -152,6 +193,9 @@ class Recorder:
             message = f"The program raised {type(error).__name__}: {error}"
             self._log.issue(issues.PROGRAM_FAILED, message, at=at)
             return
-        # The user stopped it, so frames in flight are no fault of the run.
+        self._cut_open_spans_short()
+
+    def _cut_open_spans_short(self) -> None:
+        """The user stopped the run, so frames in flight are no fault of it."""
         for span in self._journal.open.copy().values():
             span.cut_short()

@@ -42,7 +42,7 @@ class HpxDriver:
                 _Capture(self, session, decoder).run()
         finally:
             if decoder.status.started or decoder.status.failure:
-                decoder.finish(stopped=session.stop_requested)
+                decoder.finish(stopped=session.should_stop)
                 session.frames_done = decoder.status.iterations_done
 
 

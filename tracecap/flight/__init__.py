@@ -1,0 +1,1 @@
+"""Flight recording: count every frame, and keep only the windows around triggers."""

@@ -1,0 +1,102 @@
+"""Triggers, the windows around them, and which windows matter most."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from tracecap.eventlog.catalog import Catalog
+from tracecap.eventlog.columns import Events, Ints
+from tracecap.eventlog.gaps import mark_gap
+from tracecap.eventlog.sink import Sink
+from tracecap.eventlog.vocabulary import NO_FRAME, Kind, SyncPoint
+from tracecap.flight.axis import Axis, Moment, Timed
+
+NOT_RECORDED = "not recorded"
+TRIGGER = "trigger"  # the category of an instant that asks for a window
+NO_WINDOW = -1
+
+Cause = Literal["slow", "request", "issue", "drop", "start"]
+_TURNS: tuple[Cause, ...] = ("slow", "request", "issue", "drop", "start")
+_GRAVITY = {"warning": 1, "error": 2}
+
+
+class Trigger(NamedTuple):
+    begin: int
+    end: int
+    cause: Cause
+    score: int  # higher is worse, among those of one cause
+    frame: int = NO_FRAME
+
+
+@dataclass(eq=False)
+class Window:
+    number: int
+    begin: int
+    end: int
+    opens: Moment | None = None
+    closes: Moment | None = None
+    worst: dict[Cause, Trigger] = field(default_factory=dict)
+    triggers: int = 0
+    size: int = 0  # in the log
+
+    def note(self, trigger: Trigger) -> None:
+        if trigger.cause not in self.worst or trigger.score > self.worst[trigger.cause].score:
+            self.worst[trigger.cause] = trigger
+
+
+def triggers_at(timed: Timed, rows: Ints, cause: Cause, scores: Ints) -> list[Trigger]:
+    columns = timed.begin[rows], timed.end[rows], scores, timed.frame[rows]
+    return [
+        Trigger(begin, end, cause, score, frame)
+        for begin, end, score, frame in zip(*(column.tolist() for column in columns), strict=True)
+    ]
+
+
+def issue_rows(axis: Axis, timed: Timed) -> Ints:
+    return np.flatnonzero(axis.traits.kind[timed.events.type] == Kind.ISSUE)
+
+
+def issue_triggers(axis: Axis, timed: Timed) -> list[Trigger]:
+    """A note is no trigger."""
+    rows = issue_rows(axis, timed)
+    declared = (dict(axis.catalog.types[n].arguments) for n in timed.events.type[rows].tolist())
+    gravity = np.array([_GRAVITY.get(str(one.get("severity")), 0) for one in declared], np.int64)
+    return triggers_at(timed, rows[gravity > 0], "issue", gravity[gravity > 0])
+
+
+def worst_first(windows: Sequence[Window]) -> Iterator[Window]:
+    """The causes take turns, so that a flood of one cannot push out another. Ties go to age."""
+
+    def ranked(cause: Cause) -> list[Window]:
+        having = [window for window in windows if cause in window.worst]
+        return sorted(having, key=lambda window: -window.worst[cause].score)
+
+    turns = itertools.chain.from_iterable(itertools.zip_longest(*map(ranked, _TURNS)))
+    return iter(dict.fromkeys(filter(None, turns)))
+
+
+def overlapped(windows: Sequence[Window], begin: Ints, end: Ints) -> Ints:
+    """The number of the first window that each stretch touches. Windows are in order of time."""
+    if not windows:
+        return np.full(len(begin), NO_WINDOW)
+    numbers, begins, ends = np.array([(w.number, w.begin, w.end) for w in windows], np.int64).T
+    first = np.minimum(np.searchsorted(ends, begin), len(ends) - 1)
+    return np.where((ends[first] >= begin) & (begins[first] <= end), numbers[first], NO_WINDOW)
+
+
+def gap_between(
+    catalog: Catalog, earlier: Moment | None, later: Moment | None
+) -> tuple[Events, list[SyncPoint]]:
+    """The mark has no length unless one clock measured both ends."""
+    sink, points, span = Sink(catalog), [], None
+    if earlier and later and earlier.clock == later.clock and earlier.ticks <= later.ticks:
+        span, points = (later.clock, earlier.ticks, later.ticks), earlier.points + later.points
+    mark_gap(sink, NOT_RECORDED, span)
+    return events_of(sink.drain().timed), points
+
+
+def events_of(timed: Iterable[Events | SyncPoint]) -> Events:
+    return Events.join([item for item in timed if isinstance(item, Events)])
