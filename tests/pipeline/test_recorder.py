@@ -47,7 +47,9 @@ def test_the_documented_example():
     assert rows(trace, "SELECT frame, layer_index, name FROM tracecap_layer") == [(0, 0, "conv1")]
     marks = "SELECT name FROM slice WHERE category = 'instant'"
     assert rows(trace, marks) == [("dropped: queue full",)]
-    assert rows(trace, "SELECT name, value FROM tracecap_counter") == [("queue depth", 3)]
+    assert rows(trace, "SELECT name, value FROM tracecap_counter WHERE name NOT GLOB 'host.*'") == [
+        ("queue depth", 3)
+    ]
     summary = trace.summary()
     assert (summary.validity.verdict, summary.deadline.drops) == ("valid", 1)
     assert (summary["inference"]["count"], summary.facts["label.rev"]) == (2, "abc")

@@ -10,6 +10,7 @@ from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as pb
 from tracecap.eventlog.catalog import Catalog
 from tracecap.eventlog.vocabulary import Kind, Value
 from tracecap.timeline.layout import Drawing
+from tracecap.writer.clocks import OUR_CLOCK, clock_snapshot
 from tracecap.writer.compression import CompressedOutput
 from tracecap.writer.interning import Strings
 from tracecap.writer.packets import PacketEncoder
@@ -66,7 +67,7 @@ class _RunWriter:
         templates = Templates(timeline.catalog, self._strings)
         self._encoder = PacketEncoder(self._sequence, templates, self._strings)
         self._slices = self._samples = self._last_ns = 0
-        self._opened = False
+        self._opened = self._has_clocks = False
 
     def write(self, drawing: Drawing) -> None:
         events = drawing.events
@@ -81,6 +82,8 @@ class _RunWriter:
         self._last_ns = max(self._last_ns, int((events.start + events.length).max()))
 
     def finish(self) -> None:
+        if self._has_clocks and (snapshot := clock_snapshot(self._facts, "end")):
+            self._output.write_messages([self._packet(clock_snapshot=snapshot)])
         if self._records:
             counts = {"slices": self._slices, "samples": self._samples}
             record = closing_record(self._tracks.run_track(), self._facts, **counts)
@@ -95,8 +98,14 @@ class _RunWriter:
             record = opening_record(self._tracks.run_track(), self._run, self._facts)
             opening.append(self._packet(timestamp=first_ns, track_event=record))
         cleared = self._packet(sequence_flags=pb.TracePacket.SEQ_INCREMENTAL_STATE_CLEARED)
+        clocks = []
+        # A run with a title is one of several, and has been moved off its own clock.
+        if self._title is None and (snapshot := clock_snapshot(self._facts, "start")):
+            self._has_clocks = True
+            cleared.trace_packet_defaults.timestamp_clock_id = OUR_CLOCK
+            clocks.append(self._packet(clock_snapshot=snapshot))
         tracks = [self._packet(track_descriptor=track) for track in self._tracks.take_unsent()]
-        self._output.write_messages([cleared, *tracks, *opening])
+        self._output.write_messages([*clocks, cleared, *tracks, *opening])
 
     def _declare(self) -> None:
         flags = pb.TracePacket.SEQ_NEEDS_INCREMENTAL_STATE

@@ -1,4 +1,4 @@
-"""Samples this process's CPU and memory, and the processor's frequency and temperature."""
+"""Watches the host: CPU use, memory, frequency, temperature, collections and its clocks."""
 
 import threading
 import time
@@ -8,6 +8,8 @@ from typing import Self
 
 import psutil
 
+from tracecap.agents.host.clocks import log_clock_snapshot
+from tracecap.agents.host.garbage import Collections
 from tracecap.eventlog.sink import Sink
 from tracecap.eventlog.vocabulary import HOST_CLOCK, Row, Track
 
@@ -15,7 +17,18 @@ SAMPLE_SECONDS = 0.1
 _SLOW_EVERY = 10  # frequency and temperature take many reads of sysfs
 _PROCESSOR_SENSORS = ("coretemp", "k10temp", "zenpower", "cpu", "soc", "a55", "x86_pkg")
 
+_CPU = Track("host.cpu", Row.COUNTER + 500, "% of one core")
+_RSS = Track("host.rss", Row.COUNTER + 501, "bytes")
+_FREQUENCY = Track("host.cpu_frequency", Row.COUNTER + 502, "MHz")
+_TEMPERATURE = Track("host.temperature", Row.COUNTER + 503, "°C")
+_OUR_NAMES = frozenset(track.name for track in (_CPU, _RSS, _FREQUENCY, _TEMPERATURE))
+
 Reader = Callable[[], float | None]
+
+
+def user_counter_name(name: str) -> str:
+    """The metrics give our counters a meaning, so a user's of the same name gets a prefix."""
+    return f"user_{name}" if name in _OUR_NAMES else name
 
 
 def frequency_mhz() -> float | None:
@@ -39,10 +52,7 @@ def _read(reader: Reader) -> float | None:
 
 
 def available_sensors() -> dict[Track, Reader]:
-    sensors: dict[Track, Reader] = {
-        Track("host.cpu_frequency", Row.COUNTER + 502, "MHz"): frequency_mhz,
-        Track("host.temperature", Row.COUNTER + 503, "°C"): temperature_c,
-    }
+    sensors: dict[Track, Reader] = {_FREQUENCY: frequency_mhz, _TEMPERATURE: temperature_c}
     return {track: reader for track, reader in sensors.items() if _read(reader) is not None}
 
 
@@ -52,8 +62,9 @@ class HostCounters:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self._clock = sink.clock(HOST_CLOCK)
-        self._cpu = sink.track(Track("host.cpu", Row.COUNTER + 500, "% of one core"))
-        self._rss = sink.track(Track("host.rss", Row.COUNTER + 501, "bytes"))
+        self._cpu = sink.track(_CPU)
+        self._rss = sink.track(_RSS)
+        self.collections = Collections(sink)
         self._sensors = {sink.track(track): read for track, read in available_sensors().items()}
         self._process = psutil.Process()
         self._last = time.perf_counter_ns(), time.process_time_ns()
@@ -61,13 +72,18 @@ class HostCounters:
         self._thread = threading.Thread(target=self._run, name="tracecap-counters", daemon=True)
 
     def __enter__(self) -> Self:
+        log_clock_snapshot(self._sink, "start")
         self._sample_levels(with_sensors=True)
+        self.collections.start()
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
         self._thread.join()
+        self.collections.stop()
+        self.collections.flush()
+        log_clock_snapshot(self._sink, "end")
         self._sample_cpu()
         self._sample_levels(with_sensors=True)
 
@@ -75,6 +91,7 @@ class HostCounters:
         samples = 0
         while not self._stop.wait(SAMPLE_SECONDS):
             samples += 1
+            self.collections.flush()
             self._sample_cpu()
             self._sample_levels(with_sensors=samples % _SLOW_EVERY == 0)
 

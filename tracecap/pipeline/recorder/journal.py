@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tracecap.agents.ara240.phases import PhaseLog
+from tracecap.agents.host.counters import HostCounters
 from tracecap.eventlog.columns import Arguments, Events
 from tracecap.eventlog.vocabulary import (
     HOST_CLOCK,
@@ -46,14 +47,17 @@ class _ThisThread(threading.local):
 
 
 class Journal:
-    def __init__(self, log: LogWriter) -> None:
+    def __init__(self, log: LogWriter, stage_class: "type[Span]") -> None:
         self.log = log
+        self.stage_class = stage_class
+        self._host: HostCounters | None = None
         self.clock = log.clock(HOST_CLOCK)
         # Declared first, so that no track that a span can inherit is number 0.
         self.frames_track = log.track(Track("frames", Row.INFERENCE))
         self.ara240 = PhaseLog(log)
         self.rows = bytearray()
         self.limit = BUFFER_BYTES
+        self.is_ending = False  # so that spans that begin from now on are not left open
         self.arguments: dict[int, dict[str, object]] = {}  # by span id
         self.open: dict[int, Span] = {}
         self.current: ContextVar[Span | None] = ContextVar("tracecap_span", default=None)
@@ -77,6 +81,16 @@ class Journal:
     def stop(self) -> None:
         """From now on, spans still work but are thrown away."""
         self.limit = -1
+        if self._host:  # in a forked child, nothing would ever flush its pauses
+            self._host.collections.stop()
+
+    def watch_host(self) -> None:
+        self._host = HostCounters(self.log).__enter__()
+
+    def stop_watching_host(self) -> None:
+        host, self._host = self._host, None
+        if host:
+            host.__exit__()
 
     def make_room(self) -> None:
         if self.stopped:
@@ -129,7 +143,7 @@ class Journal:
                 events.arguments = Arguments.from_mappings(zip(rows, popped, strict=True))
             self.log.events(events)
         # A span leaves `open` before it is appended, so its open row can only come first.
-        running = self.open.copy()
+        running = {} if self.is_ending else self.open.copy()
         new = [span for key, span in running.items() if key not in self._logged_as_open]
         self._logged_as_open = set(running)
         if new:

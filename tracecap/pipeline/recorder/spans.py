@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from time import perf_counter_ns
 from typing import Any, Self, TypeVar, cast
 
+from tracecap.agents.host.threads import ThreadUsage
 from tracecap.eventlog.columns import plain_value
 from tracecap.eventlog.vocabulary import NAME_KEY, NO_FRAME
 from tracecap.pipeline import issues
@@ -163,6 +164,21 @@ class Span:
         self._arguments["error"] = f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
+class MeteredStage(Span):
+    """A stage that also records its thread's CPU time and context switches."""
+
+    __slots__ = ("_usage",)
+
+    def __enter__(self) -> Self:
+        super().__enter__()
+        self._usage = ThreadUsage()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._arguments.update(self._usage.since())
+        super().__exit__(kind, error, traceback)
+
+
 class Layer(Span):
     __slots__ = ()
 
@@ -204,7 +220,7 @@ class Frame(Span):
 
     def stage(self, name: str, /, **arguments: object) -> Span:
         """A stage of this frame, on whichever thread runs it."""
-        return Span(self._journal, name, self, arguments)
+        return self._journal.stage_class(self._journal, name, self, arguments)
 
     def layer(
         self,
