@@ -14,6 +14,7 @@ from tests.support.browser import browser_page
 from tests.support.command import running, tracecap
 from tracecap.engine.bundle import ui_folder
 from tracecap.eventlog.vocabulary import NPU_TRACKS, Kind, Row, Track
+from tracecap.pipeline.zooming import find_focus
 from tracecap.viewer import links
 from tracecap.viewer.server import TraceServer
 
@@ -133,3 +134,44 @@ def test_a_port_in_use_gets_one_message(trace, flags, remedy):
         message = tracecap("open", trace, "--no-browser", "--port", port, *flags).error()
     assert f"Port {port} is already in use" in message
     assert remedy in message
+
+
+def visible_window(*arguments):
+    """What the real UI has in view, once it has stopped showing the whole trace."""
+    with running("open", *arguments, "--offline", "--no-browser") as process:
+        url = process.stdout.readline().strip()
+        with browser_page(f"http://{urlsplit(url).netloc}/") as page:
+            page.goto(url)
+            page.wait_for_selector(".pf-track__title >> text=/^run$/", state="attached")
+            view = "app.trace.timeline.visibleWindow.toTimeSpan()"
+            page.wait_for_function(f"() => {view}.end < app.trace.traceInfo.end")
+            return [int(page.evaluate(f"String({view}.{edge})")) for edge in ("start", "end")]
+
+
+def spaced_frames(log):
+    for frame in range(200):
+        at = 10**12 + 10**7 * frame
+        log.frame(frame, at, 5_000_000, (Kind.LAYER, "conv", at, 4_000_000, {"index": 0}))
+    return log.trace().path
+
+
+def test_the_ui_has_the_chosen_frame_in_view_and_not_its_neighbours(log):
+    start, end = visible_window(spaced_frames(log), "--frame", 120)
+    at = 10**12 + 120 * 10**7
+    assert at - 5_000_000 < start <= at
+    assert at + 5_000_000 <= end < at + 10**7
+
+
+def test_a_diff_opens_on_its_typical_inference_and_a_run_opens_whole(log):
+    run = spaced_frames(log)
+    assert tracecap("diff", run, run, "-o", "diff.pftrace").status == 0
+    assert find_focus(run, None) is None
+    start, end = visible_window("diff.pftrace")
+    assert start == 0
+    assert 5_000_000 <= end < 10**7
+
+
+def test_a_frame_that_the_trace_lacks_gets_one_message(trace):
+    message = tracecap("open", trace, "--frame", 9, "--offline", "--no-browser").error()
+    assert "no frame 9" in message
+    assert "nearest that it holds is 3" in message

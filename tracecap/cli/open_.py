@@ -9,6 +9,9 @@ from tracecap.cli import options
 
 def open_(
     trace: options.TraceArgument,
+    frame: Annotated[
+        int | None, typer.Option(metavar="N", min=0, max=2**62, help="Zoom to this frame.")
+    ] = None,
     offline: Annotated[
         bool, typer.Option("--offline", help="Serve the bundled UI, and use no network.")
     ] = False,
@@ -28,6 +31,7 @@ def open_(
     from tracecap.engine.bundle import ui_folder
     from tracecap.pipeline.opening import as_trace_file
     from tracecap.pipeline.trace_check import check_looks_like_trace
+    from tracecap.pipeline.zooming import find_focus
     from tracecap.viewer import links
     from tracecap.viewer.server import ONLINE_PORT, TraceServer
 
@@ -36,12 +40,13 @@ def open_(
     with ExitStack() as stack:
         with TerminalProgress() as progress:
             file = stack.enter_context(as_trace_file(trace, progress))
-        check_looks_like_trace(file)
+            check_looks_like_trace(file)
+            focus = find_focus(file, frame, progress)
         warn_if_cut(file)
         server = stack.enter_context(TraceServer(file, ui_folder() if offline else None, port))
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         stack.enter_context(suppress(KeyboardInterrupt))
-        url, forward = links.ui_url(server), links.ssh_forward_command(server)
+        url, forward = links.ui_url(server, focus), links.ssh_forward_command(server)
         if forward:
             say(f"Over SSH, run this on your own machine and then open the link:\n  {forward}")
         elif server.port != links.browser_port(server):

@@ -18,11 +18,17 @@ def browser_port(server: TraceServer) -> int:
     return server.port if server.offline else ONLINE_PORT
 
 
-def ui_url(server: TraceServer) -> str:
+def ui_url(server: TraceServer, focus: tuple[int, int] | None = None) -> str:
+    """`focus` is the start and end of what to show, which gets a margin on each side."""
     here = f"http://{LOOPBACK}:{browser_port(server)}"
     commands = quote(json.dumps(_ON_LOAD, separators=(",", ":")), safe="")
     ui = here if server.offline else ONLINE_UI
-    return f"{ui}/#!/?url={here}{server.trace_url_path}&startupCommands={commands}"
+    url = f"{ui}/#!/?url={here}{server.trace_url_path}&startupCommands={commands}"
+    if focus is None:
+        return url
+    start, end = focus
+    margin = (end - start) // 10 or 1000
+    return f"{url}&visStart={max(start - margin, 0)}&visEnd={end + margin}"
 
 
 def ssh_forward_command(server: TraceServer) -> str | None:

@@ -1,0 +1,58 @@
+"""The stretch of a trace that `open` should show first."""
+
+import re
+import zlib
+from pathlib import Path
+
+from tracecap.analysis.trace import Trace
+from tracecap.errors import TracecapError
+from tracecap.files import read_head
+from tracecap.pipeline.opening import open_trace
+from tracecap.progress import SILENT, Progress
+
+Span = tuple[int, int]
+
+_HEAD_BYTES = 4096
+# The tags and lengths that come before the first packet's compressed bytes.
+_WRAPPER = re.compile(rb"\n[\x80-\xff]*.\x92\x03[\x80-\xff]*.", re.DOTALL)
+
+
+def find_focus(path: Path, frame: int | None, progress: Progress = SILENT) -> Span | None:
+    """The `frame`, or else a diff's typical inferences. Any other trace is not even loaded."""
+    if frame is None and not _begins_as_a_diff(path):
+        return None
+    with open_trace(path, progress=progress) as trace:
+        return _typical(trace) if frame is None else _frame(trace, frame)
+
+
+def _begins_as_a_diff(path: Path) -> bool:
+    head = read_head(path, _HEAD_BYTES)
+    if not (wrapper := _WRAPPER.match(head)):
+        return False
+    try:
+        return b"Typical inference" in zlib.decompressobj().decompress(head[wrapper.end() :])
+    except zlib.error:
+        return False
+
+
+def _typical(trace: Trace) -> Span | None:
+    sql = "SELECT min(ts), max(ts + dur) FROM slice WHERE category = 'diff.inference'"
+    start, end = trace.query(sql)[0].values()
+    return None if start is None else (start, end)
+
+
+def _frame(trace: Trace, frame: int) -> Span:
+    """In a diff, that of the new run if it has one."""
+    found = trace.query(
+        "SELECT ts, iif(dur < 0, trace_end() - ts, dur) AS dur FROM _tracecap_inference"
+        f" WHERE frame = {frame:d} ORDER BY run DESC LIMIT 1"
+    )
+    if found:
+        return found[0]["ts"], found[0]["ts"] + found[0]["dur"]
+    nearest = trace.query(
+        f"SELECT frame FROM _tracecap_inference ORDER BY abs(frame - {frame:d}) LIMIT 1"
+    )
+    remedy = "It has no inferences: leave out --frame."
+    if nearest:
+        remedy = f"The nearest that it holds is {nearest[0]['frame']}."
+    raise TracecapError(f"The trace holds no frame {frame}.", remedy)
