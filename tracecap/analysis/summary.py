@@ -10,6 +10,13 @@ from typing import Any
 
 from tracecap.analysis.pipelining import Pipeline, read_pipeline
 from tracecap.analysis.results import Query, Result, RunViews, build
+from tracecap.analysis.slow_frames import (
+    Deadline,
+    FlightWindows,
+    SlowFrame,
+    read_deadline,
+    read_slow_frames,
+)
 from tracecap.analysis.totals import (
     Binary,
     Cycles,
@@ -22,6 +29,8 @@ from tracecap.analysis.totals import (
 from tracecap.errors import TracecapError
 from tracecap.eventlog.vocabulary import Value
 from tracecap.writer.version import TRACE_FORMAT_VERSION
+
+_RAW_FACTS = "flight."  # what `flight` and the whole run's figures are made from
 
 
 @dataclass(frozen=True)
@@ -150,12 +159,6 @@ class ProfilerOverhead(Result):
 
 
 @dataclass(frozen=True)
-class Deadline(Result):
-    misses: int | None
-    drops: int
-
-
-@dataclass(frozen=True)
 class Summary(Result):
     trace: str
     run: Run
@@ -179,7 +182,8 @@ class Summary(Result):
     binary: Binary
     power: Power
     deadline: Deadline
-    slow_frames: None
+    slow_frames: list[SlowFrame]
+    flight: FlightWindows | None
     counters: list[Counter]
     facts: dict[str, Value]
 
@@ -211,10 +215,15 @@ def read_summary(query: Query, path: Path, run: int) -> Summary:
         memory=build(Memory, totals, "memory_"),
         binary=build(Binary, totals, "binary_"),
         power=build(Power, totals, "power_"),
-        deadline=Deadline(misses=None, drops=inference["dropped_count"]),
-        slow_frames=None,
+        deadline=read_deadline(views),
+        slow_frames=read_slow_frames(views),
+        flight=next(iter(each(FlightWindows, "tracecap_flight")), None),
         counters=each(Counter, "tracecap_counter_stats"),
-        facts={fact["key"]: fact["value"] for fact in rows("tracecap_fact")},
+        facts={
+            fact["key"]: fact["value"]
+            for fact in rows("tracecap_fact")
+            if not fact["key"].startswith(_RAW_FACTS)
+        },
     )
 
 

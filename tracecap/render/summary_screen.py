@@ -8,6 +8,7 @@ from rich.text import Text
 from tracecap.analysis.summary import Summary
 from tracecap.render import units
 from tracecap.render.bar_table import printable
+from tracecap.render.slow_frame_lines import deadline_lines, slow_frame_line
 from tracecap.render.summary_details import detail_lines
 from tracecap.render.summary_lines import (
     basis_line,
@@ -21,6 +22,7 @@ from tracecap.render.summary_tables import breakdown_lines, top_layer_lines
 Line = tuple[str, Text]
 
 MAX_ISSUES = 5
+MAX_SLOW_FRAMES = 3
 _MAX_TEXT_CELLS = 300
 _LEADING_DETAILS = ("Cycles", "Bottleneck")
 _MAX_REMEDY_LINES = 6
@@ -46,6 +48,7 @@ def print_summary(summary: Summary, console: Console) -> None:
         list(labelled([*_headline(summary, console), *leading], console)),
         list(breakdown_lines(summary, console)),
         list(top_layer_lines(summary, console)),
+        list(labelled(_slow_frames(summary, console), console)),
         list(labelled([*trailing, *_verdict(summary, console)], console)),
     )
     screen = Text("\n\n").join(Text("\n").join(lines) for lines in blocks if lines)
@@ -66,6 +69,16 @@ def _details(summary: Summary, console: Console) -> tuple[list[Line], list[Line]
         lines = leading if section in _LEADING_DETAILS else trailing
         lines.append((label, Text(_fitted(text, console))))
     return leading, trailing
+
+
+def _slow_frames(summary: Summary, console: Console) -> list[Line]:
+    slow, lines = summary.slow_frames, deadline_lines(summary)
+    for position, frame in enumerate(slow[:MAX_SLOW_FRAMES]):
+        lines.append(("" if position else "Slowest", slow_frame_line(frame)))
+    shown = [(label, Text(_fitted(text, console))) for label, text in lines]
+    if (more := len(slow) - MAX_SLOW_FRAMES) > 0:
+        shown.append(("", Text(f"and {more} more: --format markdown lists them", "dim")))
+    return shown
 
 
 def labelled(lines: list[Line], console: Console) -> Iterator[Text]:
