@@ -9,7 +9,7 @@ _CHANNELS, _SIDE = 32, 28
 
 
 def write_model(path, extra_taps):
-    """The layer `strip` has a 1x10 kernel, so each extra tap adds 10% to its work. No shape changes."""
+    """The layer `strip` has a 1x10 kernel, so each extra tap adds 10% to its work."""
     rng = np.random.default_rng(0)
     kernels = {"conv0": (3, 3), "conv1": (1, 1), CHANGED: (1, 10 + extra_taps), "conv3": (3, 3)}
     nodes, weights, last = [], [], "input"

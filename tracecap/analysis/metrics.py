@@ -22,6 +22,7 @@ METRICS = {
     "inference.fps": Metric("fps", "FPS"),
     "unattributed": Metric(TIME, "unattributed"),
     "npu_utilization_pct": Metric("%", "NPU utilisation"),
+    "deadline.misses": Metric("count", "missed deadlines"),
     "deadline.drops": Metric("count", "dropped frames"),
     "cycles.total": Metric("cycles", "cycles in layers"),
     "cycles.clean": Metric("cycles", "clean cycles"),

@@ -7,6 +7,9 @@ from tracecap.analysis.summary import Summary, read_summary
 from tracecap.engine.base import Engine, Table
 from tracecap.errors import QueryError
 from tracecap.sql import library
+from tracecap.text.durations import Duration, parse_duration_ns
+
+_DEADLINE = "_tracecap_deadline"
 
 
 class Trace:
@@ -46,8 +49,26 @@ class Trace:
         """The numbers of the runs that it holds: two in a diff's trace, and otherwise one."""
         return [row["run"] for row in self.query("SELECT run FROM tracecap_run ORDER BY run")]
 
-    def summary(self, run: int = 0) -> Summary:
-        return read_summary(self.query, self.path, run)
+    def summary(self, run: int = 0, *, deadline: Duration | None = None) -> Summary:
+        """With a `deadline`, such as "33ms" or a `timedelta`, it counts the frames that miss it."""
+        if deadline is None:
+            return read_summary(self.query, self.path, run)
+        ns = parse_duration_ns(deadline, "The deadline")
+        self._forget(_DEADLINE)
+        self._engine.query(f"CREATE OR REPLACE PERFETTO TABLE {_DEADLINE} AS SELECT {ns:d} AS ns")
+        self._defined.add(_DEADLINE)
+        try:
+            return read_summary(self.query, self.path, run)
+        finally:
+            self._forget(_DEADLINE)
+
+    def _forget(self, table: str) -> None:
+        """Have `table`, and all that is built on it, defined afresh when next needed."""
+        self._defined -= {
+            name
+            for name in self._defined
+            if any(needed.name == table for needed in library.needed_by(name))
+        }
 
 
 def _explained(error: QueryError) -> QueryError:

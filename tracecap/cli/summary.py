@@ -29,6 +29,10 @@ def summary(
         list[Path],
         typer.Argument(metavar="TRACE...", help="Traces, their logs, or folders of them."),
     ],
+    deadline: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Count the frames that took longer, such as 33ms."),
+    ] = None,
     budget: Budget = None,
     form: ReportForm = "table",
     trace_processor: TraceProcessor = None,
@@ -37,13 +41,21 @@ def summary(
 
     Several runs are set side by side, with the best of each row marked.
     """
-    show_summaries(traces, form, trace_processor, budget)
+    if deadline is not None:
+        from tracecap.text.durations import parse_duration_ns
+
+        parse_duration_ns(deadline, "--deadline")  # before a long load, not after it
+    show_summaries(traces, form, trace_processor, budget, deadline)
 
 
 def show_summaries(
-    traces: list[Path], form: str, trace_processor: Path | None, budget: Path | None = None
+    traces: list[Path],
+    form: str,
+    trace_processor: Path | None,
+    budget: Path | None = None,
+    deadline: str | None = None,
 ) -> None:
-    runs, gates = _read(traces, form, trace_processor, budget)
+    runs, gates = _read(traces, form, trace_processor, budget, deadline)
     summaries = [run.summary for run in runs]
     if form in reporting.FORMS:
         reporting.print_summaries(form, runs, gates)
@@ -75,7 +87,11 @@ def exit_unless_passed(gates: "Sequence[Gate | None]", explain: bool) -> None:
 
 
 def _read(
-    paths: list[Path], form: str, trace_processor: Path | None, budget: Path | None
+    paths: list[Path],
+    form: str,
+    trace_processor: Path | None,
+    budget: Path | None,
+    deadline: str | None,
 ) -> "tuple[list[reporting.Gathered], list[Gate | None]]":
     from tracecap.cli.terminal import TerminalProgress
     from tracecap.pipeline.opening import open_trace, traces_in
@@ -95,7 +111,7 @@ def _read(
             with open_trace(file, trace_processor=trace_processor, progress=progress) as trace:
                 progress.step("Running the SQL")
                 for number in trace.runs() or [0]:
-                    runs.append(run := reporting.gather(trace, form, number))
+                    runs.append(run := reporting.gather(trace, form, number, deadline))
                     figures = read_figures(trace, run.summary, number) if budget else None
                     gates.append(check_run(figures, limits) if figures else None)
     return runs, gates

@@ -114,6 +114,11 @@ def test_a_layer_that_merely_vanished_is_not_taken_for_fused():
     assert fusions("c/Conv r/Relu", "c/Conv") == [([0], [0], None), ([1], [], None)]
 
 
+def test_nor_is_one_whose_number_went_to_the_next():
+    found = fusions("Conv_0//10 Conv_1//90 Conv_2//40", "Conv_0//10 Conv_1//40")
+    assert found == [([0], [0], None), ([1], [], None), ([2], [1], None)]
+
+
 def test_several_runs():
     rows = align_all([nodes("a c"), nodes("a b c"), nodes("b c")])
     assert rows == [{0: 0, 1: 0}, {1: 1, 2: 0}, {0: 1, 1: 2, 2: 1}]

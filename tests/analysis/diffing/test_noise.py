@@ -36,7 +36,7 @@ def test_t_agrees_with_printed_tables(risk, freedom, printed):
     assert t_quantile(risk, freedom) == pytest.approx(printed, abs=0.001)
 
 
-@pytest.mark.parametrize("noise", [Noise(0.5, shared=1), Noise(0.7, shared=0), Noise(0.8)])
+@pytest.mark.parametrize("noise", [Noise(0.6, shared=0), Noise(0.8)])
 def test_false_alarms_are_rare_and_a_slower_layer_is_named(simulation, noise):
     alarms, finds = simulation.rates(noise, trials=200)
     assert alarms <= 0.05

@@ -39,7 +39,8 @@ def _checks(limit: Limit, changes: Changes, obstacle: str) -> Iterator[Check]:
             lacking = "base" if any(change.new is not None for _, change in chosen) else "new"
             whose = f"The {lacking} side" if changes.has_base else "The run"
             what = "cycle count for it" if chosen and limit.unit == "cycles" else "such figure"
-            yield Check(limit.metric, limit.text, "missing", f"{whose} has no {what}.")
+            hint = " It needs `summary --deadline`." * (limit.metric == "deadline.misses")
+            yield Check(limit.metric, limit.text, "missing", f"{whose} has no {what}.{hint}")
         return
     found = [Check(name, limit.text, *_judged(limit, one, obstacle)) for name, one in known]
     if failures := [check for check in found if check.outcome != "passed"]:

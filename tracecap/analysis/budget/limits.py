@@ -13,6 +13,7 @@ from tracecap.analysis.metrics import HIGHER_IS_BETTER, METRICS, PMU_PREFIX, TIM
 from tracecap.errors import TracecapError, UsageError
 from tracecap.files import read_head
 from tracecap.text.decoding import decode_text
+from tracecap.text.durations import NS_PER_UNIT, unit_spelling
 
 RELATIVE = "relative"
 MAX_BUDGET_BYTES = 1 << 20
@@ -22,10 +23,7 @@ _AMOUNT = re.compile(
 )
 # As written, in lower case: the unit of the figure, and how many of those one is.
 _UNITS = {
-    "ns": ("ns", "1"),
-    "us": ("ns", "1e3"),
-    "ms": ("ns", "1e6"),
-    "s": ("ns", "1e9"),
+    **{unit: ("ns", str(ns)) for unit, ns in NS_PER_UNIT.items() if unit != "m"},  # "12m" is a typo
     "ticks": ("ticks", "1"),
     "cycles": ("cycles", "1"),
     "fps": ("fps", "1"),
@@ -91,7 +89,7 @@ def read_budget(path: Path) -> list[Limit]:
     if len(data) > MAX_BUDGET_BYTES:
         raise TracecapError(f"{path} is over 1 MiB, too large for a budget.", "Check the path.")
     try:
-        table = tomllib.loads(decode_text(data))
+        table = tomllib.loads(decode_text(data).replace("\N{NO-BREAK SPACE}", " "))
         limits = [_limit(key, value) for key, value in _entries(table, "")]
     except (ValueError, RecursionError) as error:
         raise TracecapError(
@@ -133,7 +131,7 @@ def _limit(key: str, value: object) -> Limit:
         if sign not in ("", worse):
             raise TracecapError(f"{key} = {text} limits a change for the better.", remedy)
         return Limit(section, name, f"{worse}{number}%", RELATIVE, float(number))
-    spelt = re.sub("[µμ]", "u", written.lower())
+    spelt = unit_spelling(written)
     bare = not written or written == own_unit
     unit, scale = (own_unit, "1") if bare else _UNITS.get(spelt, ("", "1"))
     allowed = {own_unit} if own_unit != TIME else {"ns", "ticks"}

@@ -54,6 +54,9 @@ def _absorb(
             continue
         claims, old_claims = _claims(fused), _claims(parts[own[0]]) if own else ""
         taken = [n for n in nearby if loose[n] in claims and loose[n] not in old_claims]
+        # After renumbering, a layer may bear the name of a removed one. That is no claim.
+        itself = stem(fused.name), stem(fused.op or fused.name)
+        taken = [n for n in taken if stem(parts[apart[n][0]].name) not in itself]
         if not own:
             if len(taken) < 2:
                 continue
