@@ -3,14 +3,52 @@
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
-from tracecap.cli import capture, convert, demo, doctor, inspect, open_, query, sql, summary
+from tracecap.cli import (
+    capture,
+    convert,
+    demo,
+    diff,
+    doctor,
+    firmware,
+    import_,
+    inspect,
+    open_,
+    pack,
+    query,
+    sql,
+    summary,
+)
 from tracecap.cli.options import TRACE_PROCESSOR_VARIABLE, TraceProcessor
 from tracecap.errors import MissingPackageError, TracecapError, UsageError
 from tracecap.version import __version__
+
+# In the order of the help. `capture` is a group, and is built apart.
+_VERBS: dict[str, Callable[..., None] | None] = {
+    "demo": demo.demo,
+    "capture": None,
+    "import": import_.import_,
+    "convert": convert.convert,
+    "summary": summary.summary,
+    "diff": diff.diff,
+    "query": query.query,
+    "sql": sql.sql,
+    "open": open_.open_,
+    "pack": pack.pack,
+    "inspect": inspect.inspect,
+    "firmware": firmware.firmware,
+    "doctor": doctor.doctor,
+}
+
+
+class _InOrder(TyperGroup):
+    def list_commands(self, ctx: object) -> list[str]:
+        return list(_VERBS)
 
 
 def _show_version(wanted: bool) -> None:
@@ -34,6 +72,7 @@ def _root(
 
 def build_app(with_agents: bool = True) -> typer.Typer:
     app = typer.Typer(
+        cls=_InOrder,
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -41,15 +80,10 @@ def build_app(with_agents: bool = True) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_root)
-    app.command()(demo.demo)
     app.add_typer(capture.build_group(with_agents), name="capture")
-    app.command()(convert.convert)
-    app.command()(summary.summary)
-    app.command()(query.query)
-    app.command()(sql.sql)
-    app.command("open")(open_.open_)
-    app.command()(inspect.inspect)
-    app.command()(doctor.doctor)
+    for name, verb in _VERBS.items():
+        if verb:
+            app.command(name, short_help=str(verb.__doc__).partition("\n")[0])(verb)
     return app
 
 
