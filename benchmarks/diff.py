@@ -1,27 +1,18 @@
-"""The diff: its speed, and how often its verdict is wrong."""
+"""The speed of a diff, and of its alignment."""
 
-import itertools
 import shutil
 
 import numpy as np
 
 from benchmarks import workloads
-from benchmarks.diff_model import CHANGED, write_model
-from benchmarks.diff_simulation import Noise, Simulation, raises_alarm
 from benchmarks.harness import TRACECAP, Finding, best_of, run_quietly
-from tracecap.analysis.budget.limits import fail_over_limits
 from tracecap.analysis.diffing.alignment import Node, align
-from tracecap.analysis.diffing.compare import compare
 from tracecap.analysis.diffing.fusion import with_fusions
-from tracecap.analysis.diffing.sides import Runs
 from tracecap.eventlog.columns import Events
 from tracecap.eventlog.vocabulary import HOST_CLOCK, EventType, Kind, Track
 from tracecap.eventlog.writer import LogWriter
 from tracecap.pipeline.convert import convert
-from tracecap.pipeline.diffing import diff, read_runs
-from tracecap.progress import SILENT
-
-RUNS = 5
+from tracecap.pipeline.diffing import diff
 
 
 def bench_speed(folder):
@@ -72,66 +63,3 @@ def _write_model_run(path, nodes, frames=20):
             whole = log.type(EventType(Kind.INFERENCE, "inference"))
             log.event(whole, **place, id=frame + 1, frame=frame, start=began, length=total)
     return convert(path).trace
-
-
-def bench_simulated_verdicts(folder):
-    simulation = Simulation(folder)
-    cases = [(Noise(correlation), 1) for correlation in (0, 0.5, 0.8, 0.9)]
-    cases += [(Noise(drift=0.02), runs) for runs in (1, RUNS)]
-    for noise, runs in cases:
-        alarms, finds = simulation.rates(noise, 1000 // runs, runs)
-        drift = f", {noise.drift:.0%} drift between runs, {runs} a side" if noise.drift else ""
-        has_target = noise.correlation <= 0.8 and not noise.drift
-        yield Finding(
-            f"Simulated diffs, frame-to-frame correlation {noise.correlation}{drift}",
-            f"{alarms:.1%} false alarms; {finds:.1%} of 10% layer changes named",
-            "at most 5%; at least 95%" if has_target else "",
-            (alarms <= 0.05 and finds >= 0.95) if has_target else None,
-        )
-
-
-def bench_real_verdicts(folder):
-    """Twelve series of five captures. Pairs share captures, so the rates are rough."""
-    models = [write_model(folder / f"{heavier}.onnx", heavier) for heavier in (0, 1)]
-    series = [], []
-    for number in range(12):
-        heavier, runs = number % 3 == 2, folder / str(number)
-        options = "--iterations", 200, "--threads", 1, "--repeat", RUNS, "--no-summary"
-        run_quietly(*TRACECAP, "capture", models[heavier], *options, "-o", runs)
-        series[heavier].append(read_runs(runs, sorted(runs.glob("*.pftrace")), None, SILENT).all)
-    plain, heavy = ([run for one in side for run in one] for side in series)
-    rng = np.random.default_rng(0)
-
-    def drawn(runs, count):
-        return [runs[position] for position in rng.choice(len(runs), count, replace=False)]
-
-    def mixed(count):
-        picks = [drawn(plain, 2 * count) for _ in range(200)]
-        same = [(pick[:count], pick[count:]) for pick in picks]
-        return same, [(pick[:count], drawn(heavy, count)) for pick in picks]
-
-    in_turn = list(itertools.combinations(series[0], 2)), list(itertools.product(*series))
-    cases = {
-        "one run a side": mixed(1),
-        "five runs a side, one series after the other": in_turn,
-        "five runs a side, mixed in time": mixed(RUNS),
-    }
-    for name, (same, changed) in cases.items():
-        quiet, loud = ([_compared(*pair) for pair in pairs] for pairs in (same, changed))
-        finds = [
-            any(CHANGED in layer.name and layer.verdict == "regressed" for layer in one.layers)
-            for one in loud
-        ]
-        measured = (
-            f"{np.mean(list(map(raises_alarm, quiet))):.0%} false alarms;"
-            f" {np.mean(finds):.0%} of 10% layer changes named;"
-            f" --fail-over 5% passes {np.mean([one.gate.passed for one in quiet]):.0%} of unchanged"
-        )
-        yield Finding(f"Real ONNX captures of 200 frames, {name}", measured, "", None)
-    medians = [run.summary.inference.p50_ns for run in plain]
-    drift = f"{np.std(medians) / np.mean(medians):.1%} standard deviation over {len(plain)} runs"
-    yield Finding("Drift of the median between those captures", drift, "", None)
-
-
-def _compared(base, new):
-    return compare(Runs("base", base), Runs("new", new), fail_over_limits("5%"))

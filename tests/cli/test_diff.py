@@ -89,8 +89,6 @@ def test_wrong_input():
     assert "holds no traces" in tracecap("diff", "empty", run).error()
     assert "not a percentage" in tracecap("diff", run, run, "--fail-over", "lots").error(2)
     assert "does not exist" in tracecap("diff", run, run, "--budget", "none.toml").error()
-    Path("empty/profile_results.csv").touch()
-    assert "tracecap import" in tracecap("diff", "empty", run).error()
 
 
 def test_a_budget_on_a_summary():

@@ -67,12 +67,7 @@ def read_runs(
 
 
 def _files(path: Path) -> list[Path]:
-    if not os.path.isdir(path):
-        return [path]
-    if (path / "profile_results.csv").exists() and not any(path.glob("*.pftrace")):
-        remedy = "Make a trace of it first, with `tracecap import`."
-        raise TracecapError(f"{path} is another tool's result, not a folder of traces.", remedy)
-    return traces_in(path)
+    return traces_in(path) if os.path.isdir(path) else [path]
 
 
 def _check_output(output: Path, force: bool, inputs: list[Path]) -> None:
