@@ -15,6 +15,10 @@ _PASTED = {
     **dict.fromkeys("“”", '"'),
 }
 _EDGE = "\x00\x07\x11\x13\x1a"  # a line break's NUL, the bell, XON, XOFF and DOS's end of file
+_NOT_ASCII = re.compile(r"[^\t -~]+")
+# Bytes that were no UTF-8, and so were read as Windows-1252.
+_LEADING_NOISE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\xff\u0152-\u02dc\u2013-\u2122\ufffd]+")
+_FENCE = re.compile(r"^ {0,3}```|(?<!`)```$", re.MULTILINE)
 _PADDED = re.compile(" \n")  # finds it sooner than `in` does
 
 _TIME = r"\d\d?:\d\d:\d\d(?:[.,:]\d{1,9})?(?: ?[AP]M)?"
@@ -25,6 +29,8 @@ _DATE = (
 _STAMP = rf"(?:{_DATE}[ T_])?{_TIME}(?:Z|[+-]\d\d:?\d\d| \d{{4}}(?=\]))?"
 _HOST_PREFIXES = (
     rf"\[{_STAMP}\]",  # minicom, Tera Term, tio, PuTTY's forks, Jenkins
+    rf"{_DATE}T{_TIME}Z \d\d[OE]\+?",  # GitLab
+    rf"{_DATE} {_TIME} +\d+-\d+ +\S+ +\S+ +[VDIWEF](?= |\n) ?",  # Android Studio
     rf"{_STAMP}(?: -?>|:| \|)?(?=[ \t\n])",  # Arduino, PlatformIO, ts, GitHub Actions
     rf"[^\t\n]{{1,80}}\t[^\t\n]{{1,80}}\t{_DATE}T{_TIME}Z",  # gh run view --log
     r"\[ {0,6}\d{1,10}\.\d{3,9}(?: {1,6}\d{1,6}\.\d{3,9})?\]",  # grabserial, dmesg
@@ -48,9 +54,11 @@ def clean_lines(text: str) -> str:
     """Whole lines, each as the device printed it. Each step is skipped if it has nothing to do."""
     text = without_escapes(text)
     if any(character in text for character in _EDGE):
-        text = "\n".join(line.strip(_EDGE) for line in text.split("\n"))
+        text = "\n".join(map(_without_stray_bytes, text.split("\n")))
     if any(character in text for character in ":>[|"):
         text = _HOST_PREFIX.sub("\n", "\n" + text)[1:]
+    if "`" in text:
+        text = _FENCE.sub("", text)
     if _PADDED.search(text) or ("\t" in text and "\t\n" in text):
         text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
     return text
@@ -73,9 +81,21 @@ def without_escapes(text: str) -> str:
 
 
 def without_logger(line: str) -> str:
-    """Drop the level, stamp and tag that the device's own logger put before a message."""
+    """Drop line noise, and the level, stamp and tag that the device's own logger put first."""
+    if stray := _LEADING_NOISE.match(line):
+        line = line[stray.end() :]
     found = _LOGGER_PREFIX.match(line)
     return line[found.end() :] if found else line
+
+
+def _without_stray_bytes(line: str) -> str:
+    """A control character shows that what is not ASCII beside it is noise, and no letter."""
+    for _ in ("start", "end"):
+        run = _NOT_ASCII.match(line)
+        if run and any(character in run[0] for character in _EDGE):
+            line = line[run.end() :]
+        line = line[::-1]
+    return line
 
 
 def _typed_over(line: str) -> str:

@@ -47,7 +47,7 @@ def test_a_layer_called_sum_is_kept_unless_it_is_the_total():
         ("name,weight\n", "has no layers"),
         ("name,weight\na,1\nb,-2\n", "Line 3 .* has the weight '-2'"),
         ("name,weight\na,nan\n", "Line 2 .* has the weight 'nan'"),
-        ("name,weight\na,1e999\n", "no number of 0 or more"),
+        ("name,weight\na,1e999\n", "Line 2 .* has the weight '1e999'"),
         ("name,weight\na,0\n", "is 0"),
         ("name,weight\n,4\n", "Line 2 .* has no name"),
         ("name,weight\na,1,5\n", "more cells than the header"),

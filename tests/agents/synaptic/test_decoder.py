@@ -116,7 +116,7 @@ CASES = {
     "a record after a damaged reply": (
         ran(600) + ran(610).replace("class", "cl\ufffd") + last(*A),
         [(600, None)],
-        {"record_stale": 1},
+        {"record_stale": 1, "lines_unreadable": 1},
     ),
     "a partial record": (ran(600) + last(0, 1, 14, 0, 0), [(600, None)], {"record_partial": 1}),
     "a lost digit": (ran(600) + last(500, 10, 48, 11), [(600, None)], {"record_partial": 1}),
@@ -130,7 +130,11 @@ CASES = {
         [(600, None), (600, A)],
         {"record_cut": 1},
     ),
-    "a file cut inside a number": (GOOD[:-9], [(600, None)], {"record_cut": 1}),
+    "a file cut inside a number": (
+        GOOD[:-9],
+        [(600, None)],
+        {"record_cut": 1, "lines_unreadable": 1},
+    ),
     "a Total above the wall time": (
         GOOD + ran(510) + last(*B),
         [(600, A), (510, None)],

@@ -55,7 +55,7 @@ TRANSCRIPTS = {
             (1139, (1073, 1, 1072, 1)),
             (1129, (1067, 1, 1066, 1)),
         ],
-        {"record_cut": 1, "reboot": 2, "record_stale": 1, "logs_dropped": 1},
+        {"record_cut": 1, "reboot": 2, "record_stale": 1, "logs_dropped": 1, "lines_unreadable": 1},
         1792,
     ),
     "constructed-v0.5-other-job": (

@@ -13,6 +13,7 @@ from tracecap.eventlog.issues import IssueCode
 from tracecap.eventlog.sink import Sink
 from tracecap.eventlog.vocabulary import Value
 from tracecap.text.lines import Line, LineReader
+from tracecap.text.tally import LineTally
 
 _MAX_SHOWN = 500  # characters of a console line; the raw bytes keep the rest
 _EVERYTHING = Selection()
@@ -33,6 +34,7 @@ class Decoder:
         self.halted = False
         self.understood = False  # any line at all
         self._in_dump = False
+        self._unreadable = LineTally()
         self._driving = selection.model is not None
         self._shell_rows = RecordReader(self._shell_record)
         self._logged_rows = RecordReader(
@@ -49,6 +51,8 @@ class Decoder:
         for code, count in self.ledger.notes.items():
             if count:
                 self._sink.issue(code, f"{code.meaning.removesuffix('.')} ({count:,} in all).")
+        if self._unreadable and not self._driving:  # a driver knows which reply it missed
+            self._sink.issue(issues.LINES_UNREADABLE, f"Cannot read {self._unreadable}.")
         self._firmware.conclude()
 
     def issue(self, code: IssueCode, message: str, remedy: str = "") -> None:
@@ -56,20 +60,29 @@ class Decoder:
 
     def _take(self, lines: list[Line]) -> None:
         for line in lines:
-            if logged := forms.log_line(line.text):
-                self._log_line(logged)
-            elif text := forms.squeezed(line.text):
-                self._shell_line(text, line.ended)
+            logged = forms.log_line(line.text)
+            if logged and not self._is_relayed_reply(logged):
+                self._log_line(logged, line.number)
+            elif text := forms.squeezed(logged.message if logged else line.message):
+                self._shell_line(text, line)
             else:
                 self.ledger.blank_line()
             self.ledger.release()
 
-    def _shell_line(self, text: str, ended: bool) -> None:
+    def _is_relayed_reply(self, line: forms.LogLine) -> bool:
+        """Another board may pass the console on through its own logger."""
+        text = forms.squeezed(line.message)
+        is_row = self._shell_rows.is_open and forms.RECORD_ROW.fullmatch(text)
+        is_reply = is_row or text == "Last inference:" or forms.RAN.fullmatch(text)
+        return bool(is_reply) and not line.module.startswith("syn_")
+
+    def _shell_line(self, text: str, line: Line) -> None:
         if self._shell_rows.take(text):
             self.understood = True
             return
-        self._shell_rows.break_off()
-        if self._reply(text, ended) or self._firmware.take_reply(text):
+        if self._shell_rows.is_open and forms.ends_record(text):
+            self._shell_rows.break_off()
+        if self._reply(text, line.ended) or self._firmware.take_reply(text):
             self.understood = True
         elif found := forms.BANNER.fullmatch(text):
             if not self.boot.owns_banner():
@@ -82,6 +95,8 @@ class Decoder:
             self.issue(issues.LOGS_DROPPED, f"Log messages dropped: {int(found[1]):,}.")
         elif not forms.SHELL_CHATTER.fullmatch(text) or forms.FATAL.fullmatch(text):
             self._watch_for_crash(text)
+            if forms.LIKE_DATA.search(text):
+                self._unreadable.add(line.number, text)
             if text.isprintable():
                 self._show(text)
 
@@ -158,7 +173,7 @@ class Decoder:
         if other_job_ran is not None or other.value is None:  # or else `other` will tell
             self.ledger.checked(other_job_ran=other_job_ran)
 
-    def _log_line(self, line: forms.LogLine) -> None:
+    def _log_line(self, line: forms.LogLine, number: int) -> None:
         text = forms.squeezed(line.message)
         starting = bool(forms.STARTING.fullmatch(text))
         if line.stamp_us is not None and not self.boot.owns_log_time(line.stamp_us):
@@ -175,6 +190,8 @@ class Decoder:
             boot.log_time_us = max(boot.log_time_us or 0, line.stamp_us)
             write(line.stamp_us)
         if not (line.module == "syn_prof" and self._logged_rows.take(text)):
+            if line.module == "syn_prof" and forms.LIKE_DATA.search(text):
+                self._unreadable.add(number, text)
             self._log_message(text, line.stamp_us)
 
     def _log_message(self, text: str, stamp_us: int | None) -> None:

@@ -45,6 +45,10 @@ RECORD_HEADING = _form(r"Last inference:|=== Inference Profile ===")
 RECORD_ROW = _form(
     r"(Total|Preprocess|NPU|Postprocess|Memory peak(?=: # bytes)): ?(#) (?:us|bytes)"
 )
+LIKE_DATA = _form(
+    r"^(?:Total|Preprocess|NPU|Postprocess|Memory peak): ?\S?[0-9]|^Model '.{0,64}'.{0,24}: "
+    r"|\(confidence -?[0-9]"
+)
 
 # Log messages.
 BANNER = _form(r".{0,80}?(\*\*\* Booting (?:Zephyr OS|nRF Connect SDK) .*)")
@@ -95,6 +99,12 @@ class LogLine(NamedTuple):
 def squeezed(text: str) -> str:
     """Word processors and wikis also turn `us` into `µs`."""
     return " ".join(text.split()).replace(" µs", " us")
+
+
+def ends_record(text: str) -> bool:
+    """Another thread's printk can come between a record's rows, but none of these can."""
+    signs = SHELL_CHATTER, RAN, FAILED, NO_DATA, UPTIME, ARENA, JOBS, BANNER, DROPPED, FATAL
+    return any(form.fullmatch(text) for form in signs)
 
 
 def log_line(text: str) -> LogLine | None:

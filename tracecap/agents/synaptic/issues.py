@@ -16,6 +16,12 @@ RECORD_PARTIAL = IssueCode(
     "A record's Total is 0, or its stages do not add up to it. It is not counted.",
     "Look on the console track for a failed stage, and pause the device's other jobs.",
 )
+LINES_UNREADABLE = IssueCode(
+    "synaptic.lines_unreadable",
+    "warning",
+    "Lines look like a run's result or a record's row, but cannot be read.",
+    "Save the console again, whole and unedited.",
+)
 RECORD_CUT = IssueCode(
     "synaptic.record_cut",
     "warning",
@@ -104,6 +110,7 @@ NPU_STUB = IssueCode(
 ALL = (
     RECORD_STALE,
     RECORD_PARTIAL,
+    LINES_UNREADABLE,
     RECORD_CUT,
     OTHER_JOB,
     NO_DATA,

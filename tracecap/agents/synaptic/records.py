@@ -31,6 +31,10 @@ class RecordReader:
         self._values: list[int] | None = None
         self._skipping = False  # the remaining rows of a record that was reported as cut
 
+    @property
+    def is_open(self) -> bool:
+        return self._values is not None
+
     def take(self, text: str) -> bool:
         """Whether `text` is a part of a record."""
         if forms.RECORD_HEADING.fullmatch(text):

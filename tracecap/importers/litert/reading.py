@@ -20,7 +20,9 @@ from tracecap.text.tally import LineTally
 MAX_ROWS = 100_000
 SETUP_STEPS = frozenset({"AllocateTensors", "ModifyGraphWithDelegate"})
 
-_TITLE = re.compile(r"run order|top by \w+|summary by node type", re.IGNORECASE)
+_TITLE = re.compile(
+    r"run order|top by computation time|top by memory use|summary by node type", re.IGNORECASE
+)
 _SECTION = re.compile(r"profiling info for (?:(benchmark init)|regular)", re.IGNORECASE)
 _GRAPH = re.compile(
     r"\W*(?:(primary graph)|subgraph \(index: \d+).*profile:|\W*(delegate internal):", re.IGNORECASE

@@ -71,16 +71,16 @@ class Columns:
         self, cells: list[str], count: int, separator: str
     ) -> tuple[str, list[str], str] | None:
         """Types and names hold unquoted commas and spaces, so the run of numbers is the anchor."""
-        before = self.keys.index("nodetype")
-        after = len(self.keys) - self.keys.index("name") - 1
-        cells = cells[before : len(cells) - after] if len(cells) >= len(self.keys) else []
+        cells = cells[self.keys.index("nodetype") :]
         flags = "".join("n" if _NUMBER.fullmatch(cell) else "-" for cell in cells)
         found = re.match(rf"(-+)(n{{{count}}})-", flags)
         if not found:
             return None
         start, stop = found.span(2)
         joint = " " if separator == " " else ", "
-        op, name = (joint.join(filter(None, part)) for part in (cells[:start], cells[stop:]))
+        has_more_columns = any(self.keys[self.keys.index("name") + 1 :])
+        rest = cells[stop : stop + 1] if has_more_columns else cells[stop:]
+        op, name = (joint.join(filter(None, part)) for part in (cells[:start], rest))
         return op, cells[start:stop], name
 
 

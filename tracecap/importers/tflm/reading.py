@@ -25,6 +25,7 @@ _EVENT_SCRAP = re.compile(r"\btook\b.{0,30}\btick|ticks[ \t]+\(-?\d|^\W*\d*\s*m?
 _EVENT_START = re.compile(r"\s*(\S+)(?:\s+t(?:o(?:ok?)?)?(?:\s.*)?)?")
 _TAG_HEADER = re.compile(r"unique.tag.{1,20}total.ticks|total.ticks.{1,60}unique.tag", re.I)
 _NUMBERED_ROW = re.compile(r"\d{1,4},([^,]+),-?\d{1,10}")
+_LIKE_COUNT = re.compile(r"-?\d[\d.,'’ ]*(?:[eE]\+?\d+)?")
 _PRINTED_HEADER = tables.Header(["Event", "Tag", "Ticks"], ",")
 _SIZES = {
     "memory.arena_size_bytes": re.compile(r"Configured arena size\s+=\s+(\d{1,12})$"),
@@ -65,10 +66,11 @@ class Reader:
         self._done: list[Dump | TagTable] = []
         self._logged: list[Event] = []
         self._blanks = 0
-        self._spacing = 2  # the fewest blank lines seen between events: a paste may double them
+        self._spacing = 0  # blank lines before the last event: a paste may put one after each
         self._header: tables.Header | None = None
         self._header_is_new = False
         self._numbered: dict[int, tuple[Line, str, str]] = {}
+        self._earlier: dict[int, Event] = {}  # the dump before those rows
         self._table: TagTable | None = None
         self._table_header = _PRINTED_HEADER
         self._tagged: list[tuple[Line, str, str]] = []
@@ -97,11 +99,9 @@ class Reader:
     def _log(self, events: list[Event]) -> None:
         if self._numbered or self._table:
             self._close_all()
-        if self._logged:
-            self._spacing = min(self._spacing, self._blanks)
         if self._blanks > self._spacing or len(self._logged) >= MAX_DUMP_EVENTS:
             self._close_log()
-        self._blanks = 0
+        self._spacing, self._blanks = self._blanks, 0
         self._logged += events
 
     def _take_header(self, line: Line, text: str) -> bool:
@@ -131,7 +131,9 @@ class Reader:
         if not self._header:
             return False
         row = _row(self._header, text, "tag")
-        (index,) = tables.read_integers([row.get("event", "")])
+        cell = row.get("event", "")
+        # 1.000 is a thousand only after 999.
+        index = tables.read_integers([cell] if 999 in self._numbered else [cell, "0.000"])[0]
         if index is None or not 0 <= index < MAX_DUMP_EVENTS or not row.get("tag"):
             return False
         ticks = row.get("ticks", "")
@@ -149,11 +151,12 @@ class Reader:
         row = _row(header, text, "unique_tag")
         tag = row.get("unique_tag", "")
         ticks = next((cell for key, cell in row.items() if key.startswith("total")), "")
-        if not tag or not any(map(str.isdigit, ticks)) or any(map(str.isalpha, ticks[:1])):
+        if not tag or not _LIKE_COUNT.fullmatch(ticks):
             return False
         self._blanks = 0
         self._tagged.append((line, tag, ticks))
-        if _is_total_row(tag) or len(self._tagged) >= MAX_DUMP_EVENTS:
+        # A spreadsheet may have sorted the total to the top.
+        if (_is_total_row(tag) and len(self._tagged) > 1) or len(self._tagged) >= MAX_DUMP_EVENTS:
             self._close_table()
         return True
 
@@ -177,7 +180,7 @@ class Reader:
         if _EVENT_SCRAP.search(text) or ("took" in text and tags.names_an_operator(text)):
             return True
         if not self._logged:
-            return False
+            return line.number == 1 and text.endswith("ms).")
         if not line.ended and (start := _EVENT_START.fullmatch(text)):
             return tags.is_operator_start(start[1])
         first = text.split()[0]
@@ -188,7 +191,7 @@ class Reader:
             cells = list(filter(None, tables.split_cells(text, self._header.separator)))
             if cells and cells[0].isdigit() and (len(cells) > 1 or not line.ended):
                 return self._header.separator != " " or tags.names_an_operator(text)
-        if (self._numbered or self._table) and tags.names_an_operator(text):
+        if (self._numbered or self._header_is_new or self._table) and tags.names_an_operator(text):
             return not text.startswith("#")
         found = re.fullmatch(r"(?:\d*,)?([^,]*), ?-?\d+", text)
         return bool(found and (tags.is_known_operator(found[1]) or tags.is_operator_end(found[1])))
@@ -207,6 +210,11 @@ class Reader:
         if self._numbered:
             rows = self._counted(list(self._numbered.values()))
             by_index = dict(zip(self._numbered, rows, strict=True))
+            index = max(by_index)
+            if self._has_lost_digits(by_index[index], self._earlier.get(index)):
+                self.unreadable.add(by_index[index].line, self._numbered[index][0].text)
+                by_index[index], self.open_row = Event(by_index[index].line, LOST_TAG), None
+            self._earlier = by_index
             # Real gaps are short. One mark stands for a long one, such as a garbled index makes.
             events: list[Event] = []
             after = 0
@@ -217,11 +225,14 @@ class Reader:
             self._done.append(Dump(events, is_csv=True))
             self._numbered = {}
 
+    def _has_lost_digits(self, row: Event, earlier: Event | None) -> bool:
+        return row.line == self.open_row and earlier is not None and earlier.ticks > 5 * row.ticks
+
     def _close_table(self) -> None:
         if table := self._table:
-            table.rows = self._counted(self._tagged)
-            if table.rows and _is_total_row(table.rows[-1].tag):
-                table.total = table.rows.pop().ticks
+            rows = self._counted(self._tagged)
+            table.rows = [row for row in rows if not _is_total_row(row.tag)]
+            table.total = next((row.ticks for row in rows if _is_total_row(row.tag)), None)
             self._done.append(table)
             self._table, self._tagged = None, []
 

@@ -1,5 +1,6 @@
 """Works out one inference's operators from the first dumps, where nothing marks its start."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,6 +14,8 @@ _ALIKE = 0.1
 _TELLING_KINDS = 3
 _MOST_ENCLOSING = 1.25
 _CANDIDATES = 8
+_MOST_REPEATS = 64
+_LAST_OPERATORS = frozenset({"SOFTMAX", "DEQUANTIZE", "ARG_MAX", "TFLite_Detection_PostProcess"})
 LOST = "\0"
 
 
@@ -51,7 +54,7 @@ def plan_inference(dumps: Sequence[Dump], model: Sequence[str]) -> Plan:
             around = {tag for tag in others if _encloses(tag, events, text, expected)}
             return Plan(list(model), totals | around, False)
         whole_dumps = [piece for piece, dump in zip(pieces, dumps, strict=True) if dump.is_csv]
-        unit = _unit(text, pieces, whole_dumps, known, [event.ticks for event in events])
+        unit = _unit(text, pieces, whole_dumps, known, events)
         names = {letter: tag for tag, letter in letters.items()}
         ends = [(unit[:1], unit[1:]), (unit[-1:], unit[:-1])] if len(unit) > 1 else []
         around = {names[end] for end, rest in ends if _encloses(names[end], events, text, rest)}
@@ -90,13 +93,14 @@ def _encloses(tag: str, events: Sequence[Event], text: str, inner: str) -> bool:
 
 
 def _unit(
-    text: str, pieces: list[str], whole_dumps: list[str], known: set[str], ticks: list[int]
+    text: str, pieces: list[str], whole_dumps: list[str], known: set[str], events: list[Event]
 ) -> str:
     """The stretch that best explains `text`, of which `pieces` were printed without a break."""
+    ticks = [UNFINISHED if event.tag == LOST_TAG else event.ticks for event in events]
     needed = (known & set(text)) or set(text) - {LOST}
-    best, most = "", len(text) / 2
+    best, most = "", len(text) / 3
     # The earliest wins a tie. What begins and ends at a break is the surest.
-    for candidate in _candidates(text, pieces):
+    for candidate in _candidates(text, pieces, _starts_late(events)):
         if LOST not in candidate and needed <= set(candidate):
             unit = _shortest_run(candidate, ticks[text.index(candidate) :])
             covered = text.count(unit) * len(unit)
@@ -109,19 +113,35 @@ def _unit(
     piece = max(counts, key=lambda one: (counts[one] * len(one), LOST not in one))
     if whole_dumps or (counts[piece] > 1 and len(set(piece)) > 1):
         return _shortest_run(piece, ticks[text.index(piece) :])
+    if events and events[-1].tag in _LAST_OPERATORS and (run := _longest_ending_alike(text)):
+        return run
     longest = max(pieces, key=lambda one: (LOST not in one, len(one)))
     return longest if needed <= set(longest) and _recurs(longest, text, pieces, ticks) else text
 
 
-def _candidates(text: str, pieces: list[str]) -> Iterator[str]:
+def _longest_ending_alike(text: str) -> str:
+    """The whole inference, if `text` is a few of them that differ only by a lost line or two."""
+    runs = [run + text[-1] for run in text.split(text[-1])[:-1]]
+    longest = max(runs, key=len)
+    is_near = (len(run) >= 0.8 * len(longest) and _is_run_of(longest, run, False) for run in runs)
+    return longest if len(runs) > 1 and len(set(longest)) >= _TELLING_KINDS and all(is_near) else ""
+
+
+def _starts_late(events: list[Event]) -> bool:
+    """The end of the log is more likely than its start to be at the edge of an inference."""
+    if not events or events[-1].tag == LOST_TAG:
+        return False
+    return events[0].tag == LOST_TAG or (events[0].line <= 2 and events[-1].tag in _LAST_OPERATORS)
+
+
+def _candidates(text: str, pieces: list[str], starts_late: bool) -> Iterator[str]:
     counts = Counter(pieces)
     yield from sorted(counts, key=lambda piece: -counts[piece] * len(piece))[:_CANDIDATES]
-    stretches = sorted(text.split(LOST), key=len, reverse=True)[:1]
-    # After a cut first line, only the end of the text is the end of an inference.
-    for is_from_end in (True, False) if text.startswith(LOST) else (False, True):
-        step = -1 if is_from_end else 1
-        for stretch in (text.strip(LOST), *stretches):
-            yield from (unit[::step] for unit in _repeated_starts(stretch[::step]))
+    stretches = text.strip(LOST).split(LOST)
+    ends = [(stretches[0], 1), (stretches[-1], -1)]
+    # The longest stretch may begin anywhere in an inference, so it comes last.
+    for stretch, step in (*(ends[::-1] if starts_late else ends), (max(stretches, key=len), 1)):
+        yield from (unit[::step] for unit in _repeated_starts(stretch[::step]))
 
 
 def _repeated_starts(text: str) -> list[str]:
@@ -144,10 +164,10 @@ def _shortest_run(stretch: str, ticks: list[int]) -> str:
     period = (stretch * 2).find(stretch, 1)
     if len(set(stretch)) >= _TELLING_KINDS:
         return stretch[:period]
-    for length in range(period, min(len(stretch) // 2, 64 * period) + 1, period):
+    for length in range(period, min(len(stretch) // 2, _MOST_REPEATS * period) + 1, period):
         if len(stretch) % length == 0 and _are_alike(ticks[: len(stretch)], length):
             return stretch[:length]
-    return stretch
+    return stretch[:period] if len(stretch) > _MOST_REPEATS * period else stretch
 
 
 def _recurs(unit: str, text: str, pieces: list[str], ticks: list[int]) -> bool:
@@ -157,17 +177,16 @@ def _recurs(unit: str, text: str, pieces: list[str], ticks: list[int]) -> bool:
     if len(set(unit)) >= _TELLING_KINDS and text.count(unit) > 1:
         return True
     others = [piece for piece in pieces if piece != unit]
-    if unit in pieces and all(_is_run_of(unit, piece, piece is pieces[-1]) for piece in others):
+    # A line of noise after each event makes every one a piece.
+    is_piece = unit in pieces and (len(set(text)) > 1 or _are_alike(ticks, len(unit)))
+    if is_piece and all(_is_run_of(unit, piece, piece is pieces[-1]) for piece in others):
         return True
-    is_periodic = text.strip(LOST) in unit * (len(text) // len(unit) + 2)
-    start = len(text) - len(text.lstrip(LOST))
-    overlap = len(text.strip(LOST)) - len(unit)
-    is_long_enough = overlap >= min(len(unit), _TELLING_KINDS)
-    return (
-        is_periodic
-        and is_long_enough
-        and _are_alike(ticks[start:][: overlap + len(unit)], len(unit))
-    )
+    body = text.strip(LOST)
+    if not re.search(body.replace(LOST, "."), unit * (len(text) // len(unit) + 2)):
+        return False
+    # Some models end with the operator that they begin with, so one more is no sign.
+    overlap = len(body) - len(unit) + text.endswith(LOST)
+    return overlap >= min(len(unit), 2) and _are_alike(ticks, len(unit))
 
 
 def _is_run_of(unit: str, piece: str, is_last: bool) -> bool:

@@ -20,6 +20,7 @@ class Splitter:
             "".join("." if one == LOST else f"[{one}{LOST}]" for one in self._unit), re.DOTALL
         )
         self._waiting: list[Event] = []
+        self._search_at = len(self._unit)  # spaced out, so that short dumps cost no more
         self._previous = Dump([])
 
     def add(self, dump: Dump) -> None:
@@ -27,15 +28,17 @@ class Splitter:
         if dump.is_csv or self._is_whole(events):
             self.flush()
         self._waiting += events
-        if len(self._waiting) >= len(self._unit):
+        if len(self._waiting) >= self._search_at:
             self._take_runs()
         if dump.is_csv:
             self.flush()
 
     def flush(self) -> None:
         """No inference goes on past this point."""
-        self._draw_damaged(self._waiting)
-        self._waiting = []
+        if self._waiting:
+            self._take_runs()
+            self._draw_damaged(self._waiting)
+        self._waiting, self._search_at = [], len(self._unit)
 
     def _take_runs(self) -> None:
         waiting, length, done = self._waiting, len(self._unit), 0
@@ -52,6 +55,7 @@ class Splitter:
             self._draw_damaged(waiting[done:-length])
             done = len(waiting) - length
         self._waiting = waiting[done:]
+        self._search_at = len(self._waiting) + length
 
     def _draw_damaged(self, events: list[Event]) -> None:
         if events:
@@ -66,6 +70,8 @@ class Splitter:
         if not (count and may_repeat and self._is_whole(before.events)):
             return dump.events
         if _counts(dump.events[:count]) != _counts(before.events):
+            return dump.events
+        if _counts(dump.events[count : 2 * count]) == _counts(before.events):
             return dump.events
         self.repeats.add(dump.events[0].line, dump.events[0].tag)
         return dump.events[count:]

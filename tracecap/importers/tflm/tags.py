@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 
 # The bundled benchmarks' totals and set-up steps, and what people call a scope around Invoke().
 _NOT_AN_OPERATOR = re.compile(
@@ -41,8 +42,9 @@ def is_total(tag: str) -> bool:
 @functools.lru_cache(maxsize=4096)
 def plain_tag(text: str) -> str:
     """Without Markdown's marks, stray bytes, or a prefix that the line reader does not know."""
-    tag = re.sub(r"^[^A-Za-z0-9_\[(]+", "", text.replace("\\_", "_").rstrip("` \t"))
-    *before, last = re.split(r"(?<=[\]:>|])[ \t]+|[^ -~]+", tag)
-    if before and is_known_operator(last):
-        return last
+    tag = unicodedata.normalize("NFC", text.replace("\\_", "_").strip("`. \t"))
+    words = re.split(r"(?<=[\]:>|])[ \t]+|[^ -~]+", tag.rstrip("\0"))
+    bare = words[-1].strip("*`- ")
+    if is_known_operator(bare):
+        return bare
     return tag.upper() if tag.upper() in _builtins() else tag
