@@ -22,7 +22,7 @@ MAX_SQL_BYTES = 16 << 20
 def query(
     traces: Annotated[
         list[Path],
-        typer.Argument(metavar="TRACE...", help="Perfetto traces, logs, bundles, or folders."),
+        typer.Argument(metavar="TRACE...", help="Traces, logs, bundles, profiles or folders."),
     ],
     sql: Annotated[str | None, typer.Option(metavar="TEXT", help="The SQL to run.")] = None,
     file: Annotated[Path | None, typer.Option(help="A file of SQL to run.")] = None,
@@ -47,7 +47,7 @@ def query(
     sql = _read_sql(file) if file else sql
     if sql is not None and not sql.strip():
         raise UsageError("The SQL is empty.", "Leave --sql and --file out to get a prompt.")
-    if len(traces) == 1 and not os.path.isdir(traces[0]) and output is None:
+    if len(traces) == 1 and output is None and _is_one_run(traces[0]):
         _query_one(traces[0], sql, form or "table", trace_processor)
         return
     if sql is None:
@@ -55,6 +55,12 @@ def query(
     if output:
         _check_output(output, form, force)
     _query_many(traces, sql, output or form or "table", jobs, trace_processor)
+
+
+def _is_one_run(path: Path) -> bool:
+    from tracecap.pipeline.opening import traces_in
+
+    return not os.path.isdir(path) or traces_in(path, recursive=True) == [path]
 
 
 def _query_one(path: Path, sql: str | None, form: str, trace_processor: Path | None) -> None:

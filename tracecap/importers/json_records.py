@@ -12,7 +12,7 @@ import orjson
 from tracecap.errors import TracecapError
 from tracecap.eventlog.sink import Sink
 from tracecap.importers import issues
-from tracecap.text.decoding import Transcoder, decode_narrow
+from tracecap.text.decoding import Transcoder
 
 GZIP_MARK = b"\x1f\x8b\x08"
 MAX_RECORD_BYTES = 32 << 20
@@ -25,6 +25,7 @@ _EVENTS_ARRAY = re.compile(rb'"traceEvents"\s*+:\s*+\[')
 _OPENING = re.compile(rb'\{\s*"\w+"')
 _BETWEEN = re.compile(r"[\s,]*")
 _LINE = re.compile(r"[^\r\n]{0,65536}")
+_WINDOWS_1252 = {0xDC00 + n: bytes([n]).decode("cp1252", "replace") for n in range(128, 256)}
 _RECORD_KEYS = frozenset({"ph", "computeMs", "averageMs"})  # which no inner object has
 # It takes what orjson will not: NaN, and control characters in strings.
 _LENIENT = json.JSONDecoder(strict=False)
@@ -66,12 +67,12 @@ class Records:
         if not self.is_closed:
             records, held = self._one_by_one(held, is_last=True)
             yield self._objects(records)
+        self.may_be_whole = self._is_bare and not held and not self._is_packing_cut
+        for piece in pieces:  # to the end, where gzip has its checksum
+            held += piece if len(held) < _MAX_PREAMBLE_BYTES else b""
         if self.is_closed and self._is_bare and _OPENING.search(held):
             cause = f"{self._name} has more records after the end of its array."
             raise TracecapError(cause, "If files were joined, import each on its own.")
-        self.may_be_whole = self._is_bare and not held and not self._is_packing_cut
-        for _ in pieces:
-            pass  # gzip's checksum comes last
 
     def report(self, sink: Sink, *, may_be_unclosed: bool = False) -> None:
         """Raise the issues of the file itself. Callers add the records that they refused."""
@@ -137,7 +138,7 @@ class Records:
 
     def _one_by_one(self, data: bytes, *, is_last: bool) -> tuple[list[Any], bytes]:
         end = len(data) if is_last else data.rfind(b"}") + 1  # never inside a character
-        text, records, at = decode_narrow(data[:end]), [], 0
+        text, records, at = _decoded(data[:end]), [], 0
         while (at := _end_of(_BETWEEN, text, at)) < len(text):
             # After damage, a bracket may close an array inside the damaged record.
             if text[at] == "]" and not self._is_lost:
@@ -195,6 +196,14 @@ def nanoseconds(value: Any, unit_ns: int) -> int:
     whole = int(value)  # a double cannot hold a date in nanoseconds
     fraction: float = value - whole
     return whole * unit_ns + round(fraction * unit_ns)
+
+
+def _decoded(data: bytes) -> str:
+    """Byte by byte where it is not UTF-8, since one line may be the whole file."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode(errors="surrogateescape").translate(_WINDOWS_1252)
 
 
 def _end_of(pattern: re.Pattern[str], text: str, at: int) -> int:

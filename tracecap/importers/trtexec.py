@@ -110,7 +110,9 @@ def _run_profile(request: Request, sink: Sink) -> None:
                 samples = nanoseconds(record["count"], 1)
                 continue
             median = _ns(record, "medianMs") if "medianMs" in record else None
-            layers.append((str(record["name"]), _ns(record, "averageMs"), median))
+            if not isinstance(name := record["name"], str):
+                raise TypeError(name)
+            layers.append((name, _ns(record, "averageMs"), median))
         except (KeyError, TypeError, ValueError):
             records.unreadable += 1
     if not layers:

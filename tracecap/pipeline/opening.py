@@ -1,4 +1,4 @@
-"""Opens whatever can stand for a trace: the trace itself, its log, or a bundle."""
+"""Opens whatever can stand for a trace: itself, its log, a bundle, or a file to import."""
 
 import io
 import os
@@ -13,7 +13,7 @@ from tracecap.engine.loading import load_trace
 from tracecap.errors import TracecapError
 from tracecap.eventlog.reader import LogReader, is_log
 from tracecap.files import StrPath, read_head
-from tracecap.pipeline import bundle
+from tracecap.pipeline import bundle, foreign
 from tracecap.progress import SILENT, Progress
 
 TRACE_SUFFIXES = (".pftrace", ".perfetto-trace")
@@ -21,15 +21,21 @@ _HEAD_BYTES = 1 << 20
 
 
 @contextmanager
-def as_trace_file(path: Path, progress: Progress = SILENT) -> Iterator[Path]:
+def as_trace_file(
+    path: Path, progress: Progress = SILENT, *, keep_chrome: bool = True
+) -> Iterator[Path]:
     """`path` if it is a trace, or else a temporary trace made from it."""
-    is_bundle = bundle.is_bundle(path)
-    if not (is_bundle or is_log(path)):
+    is_bundle = not path.is_dir() and bundle.is_bundle(path)
+    is_ours = is_bundle or (not path.is_dir() and is_log(path))
+    format_name = None if is_ours else foreign.import_format(path, keep_chrome=keep_chrome)
+    if not (is_ours or format_name):
         yield path
         return
     with tempfile.TemporaryDirectory(prefix="tracecap-") as folder:
         trace = Path(folder, f"{path.stem[:50]}.pftrace")
-        if not is_bundle:
+        if format_name:
+            foreign.import_as_trace(path, format_name, trace, progress)
+        elif not is_bundle:
             from tracecap.pipeline.convert import convert
 
             convert(path, trace, progress=progress)
@@ -70,9 +76,12 @@ def _are_one_run(trace: Path, log: Path) -> bool:
 def open_trace(
     path: StrPath, *, trace_processor: StrPath | None = None, progress: Progress = SILENT
 ) -> Trace:
-    """Load a trace, log or bundle. `trace_processor` is a native `trace_processor_shell` to use."""
+    """Load a trace, log, bundle or anything that `tracecap import` reads.
+
+    `trace_processor` is a native `trace_processor_shell` to use.
+    """
     native = None if trace_processor is None else Path(trace_processor)
-    with as_trace_file(Path(path), progress) as file:
+    with as_trace_file(Path(path), progress, keep_chrome=False) as file:
         return Trace(Path(path), load_trace(file, native, progress))
 
 
@@ -89,6 +98,8 @@ def traces_in(folder: Path, *, recursive: bool = False) -> list[Path]:
         files = [Path(place, name) for name in names if not name.startswith(".")]
         traced = {file.stem for file in files if file.suffix.lower() in TRACE_SUFFIXES}
         found += [file for file in files if _stands_for_a_run(file, traced)]
+    if not found and foreign.is_result_folder(folder):
+        return [folder]
     if not found:
         raise TracecapError(
             f"{folder} holds no traces.", "Name a folder of .pftrace, .tclog or bundle files."

@@ -49,12 +49,17 @@ def draw(request: Request, sink: Sink, contents: Contents, dialect: Dialect, is_
     last = max(max(times), max((o.end for o in everything if o.end != UNENDED), default=min(times)))
     for slices in contents.slices.values():
         nest(slices, last, dialect.is_inference, dialect.is_layer)
+    has_inferences = any(one.kind == Kind.INFERENCE for one in everything)
+    if dialect.is_layer and not has_inferences:
+        for one in filter(dialect.is_layer, everything):
+            one.kind = Kind.LAYER
+            one.parent = one.parent if one.parent and one.parent.kind == Kind.LAYER else None
     painter = _Painter(sink, shift=max(-min(times), 0))
     tracks = _tracks(sink, contents)
     trees = [(tree, tracks[key]) for key, all_ in contents.slices.items() for tree in _trees(all_)]
     trees.sort(key=lambda pair: pair[0][0].start)
-    inferences = [tree for tree, _ in trees if tree[0].kind == Kind.INFERENCE]
-    painter.declare_layers(request, inferences, dialect)
+    with_layers = [tree for tree, _ in trees if tree[0].kind in (Kind.INFERENCE, Kind.LAYER)]
+    painter.declare_layers(request, with_layers, dialect)
     # Where parents are written first, the last one's children may lie beyond the cut.
     cut_tree = trees[-1][0] if is_cut and trees else None
     request.progress.step("Writing the log", len(trees))
@@ -68,7 +73,7 @@ def draw(request: Request, sink: Sink, contents: Contents, dialect: Dialect, is_
     if contents.left_out:
         phases = ", ".join(f"{n:,} of {phase!r}" for phase, n in contents.left_out.most_common(8))
         sink.issue(issues.EVENTS_LEFT_OUT, f"Events that are not drawn, by `ph`: {phases}.")
-    if not inferences:
+    if not has_inferences:
         message = f"No slice is known to be an inference. {longest_names(contents)}"
         sink.issue(issues.NO_INFERENCE, message)
 
@@ -110,10 +115,10 @@ def _trees(slices: list[Slice]) -> list[list[Slice]]:
 
 def _layers(tree: list[Slice]) -> Iterator[tuple[tuple[str, int], Slice]]:
     """A layer is known by its name, and by how many of that name came before it."""
-    seen = Counter[str]()
+    seen: dict[str, int] = {}
     for one in tree:
         if one.kind == Kind.LAYER:
-            seen[one.name] += 1
+            seen[one.name] = seen.get(one.name, 0) + 1
             yield (one.name, seen[one.name]), one
 
 
@@ -145,7 +150,7 @@ class _Painter:
             frame, self._frames = self._frames, self._frames + 1
         ids = {one: number for number, one in enumerate(tree, self._ids + 1)}
         self._ids += len(tree)
-        types = {one: self._layer_types[key] for key, one in _layers(tree)} if tree[1:] else {}
+        types = {one: self._layer_types[key] for key, one in _layers(tree)}
         lacks_parts = may_lack_parts or any(one.is_partial for one in types)
         for one in [*sorted(tree[:0:-1], key=lambda one: one.end), root]:
             arguments = _arguments(one)
