@@ -8,6 +8,7 @@ from tracecap.eventlog.vocabulary import Value
 # These differ between any two runs, or are results, which have rows of their own.
 _NOT_SETTINGS = (
     "run.",
+    "flight.",
     "import.time",
     "import.file",
     "clock.sync_error_ns",

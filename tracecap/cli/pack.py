@@ -1,7 +1,6 @@
 """`tracecap pack`."""
 
 import os
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +9,7 @@ import typer
 from tracecap.cli import options
 from tracecap.cli.reporting import summary_markdown
 from tracecap.errors import UsageError
+from tracecap.text.sizes import parse_size
 
 if TYPE_CHECKING:
     from tracecap.pipeline.pack.packing import Packed
@@ -34,7 +34,7 @@ def pack(
         bool, typer.Option("--dry-run", help="Show all that would leave, and write nothing.")
     ] = False,
     max_size: Annotated[
-        str, typer.Option(metavar="SIZE", help="Over this, drop the raw bytes, then refuse.")
+        str, typer.Option(metavar="SIZE", help="Over this, drop raw bytes, then keep only windows.")
     ] = "25MB",
     force: Annotated[bool, typer.Option("--force", help="Overwrite an existing bundle.")] = False,
     trace_processor: options.TraceProcessor = None,
@@ -71,18 +71,6 @@ def pack(
         say(f"The key to its aliases is in {key}: keep that to yourself.")
 
 
-def parse_size(text: str) -> int:
-    found = re.fullmatch(r"(\d{1,15}(?:\.\d{1,9})?) ?(?:([kmg])(i?))?b?", text.strip().lower())
-    size = 0
-    if found:
-        size = round(
-            float(found[1]) * (1024 if found[3] else 1000) ** " kmg".index(found[2] or " ")
-        )
-    if not size:
-        raise UsageError(f"--max-size {text} is not a size.", "Write it like 25MB or 500KiB.")
-    return size
-
-
 def _check_outputs(trace: Path, outputs: list[Path], force: bool) -> None:
     from tracecap.pipeline.outputs import check_free
 
@@ -108,6 +96,8 @@ def _notes(done: "Packed", trace: Path, redacted: bool) -> list[str]:
         notes.append(f"note: no .tclog of the same run is with {trace}, so there is no log in it.")
     if done.dropped_raw:
         notes.append("note: the raw device bytes are left out, to stay under --max-size.")
+    if done.was_cut:
+        notes.append("note: to fit, it holds only windows around issues and the slowest frames.")
     if not redacted:
         notes.append("note: it names the model and the machine. --redact takes them out.")
     return notes

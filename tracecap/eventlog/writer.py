@@ -39,7 +39,7 @@ class LogWriter(Sink):
         self._drained = threading.Condition()
         self._drains = 0
         self._stalls: list[float] = []
-        self._closing = False
+        self._closing = self._closed = False
         try:
             self._file = path.open("xb", buffering=0)
         except FileExistsError:
@@ -83,13 +83,14 @@ class LogWriter(Sink):
 
     def close(self, *, complete: bool = True) -> None:
         """Write what is left and, if the run is `complete`, the closing record."""
-        if self._closing:
+        if self._closed:
             return
         with self._drained:
             self._closing = True
             self._drained.notify_all()
         self._wake.set()
         self._thread.join()
+        self._closed = True
         with closing(self._file):
             self._flush()
             self._guarded(lambda: self._finish(complete))

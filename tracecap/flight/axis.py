@@ -50,7 +50,7 @@ class Axis:
         self.horizon = 0  # the latest end so far
         self._offsets: dict[int, int] = {}
         self._sync: dict[int, SyncPoint] = {}
-        self._frame_clock: int | None = None  # of the latest inference, if its start is measured
+        self.frame_clock: int | None = None  # of the latest inference, if its start is measured
         self._has_frames = False
         self._sums: dict[int, int] = {}  # of the children so far, by parent
 
@@ -80,12 +80,12 @@ class Axis:
             self.horizon = max(self.horizon, int(timed.end.max()))
         if len(inferences):
             last, self._has_frames = inferences[-1], True
-            self._frame_clock = int(events.clock[last]) if stamped[last] else None
+            self.frame_clock = int(events.clock[last]) if stamped[last] else None
         return timed
 
     def moment(self, at: int) -> Moment | None:
         """None if inferences have no measured start, so that the time between them is unknown."""
-        clock = self._frame_clock if self._has_frames else next(iter(self._offsets), None)
+        clock = self.frame_clock if self._has_frames else next(iter(self._offsets), None)
         if clock is None:
             return None
         hz = self.catalog.clocks[clock].hz or 10**9

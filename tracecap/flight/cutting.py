@@ -101,7 +101,7 @@ class Cut(LogFilter):
         keep[self._pins.rows(timed)] = True
         rows = np.flatnonzero(keep)
         events, reached = chunk.events.where(keep), np.maximum.accumulate(timed.end[rows])
-        blocks, points, done = [], list[SyncPoint](), 0
+        blocks, points, done = list[Events](), list[SyncPoint](), 0
         for window in self._windows[self._marked :]:
             if window.begin > self._axis.horizon:
                 break

@@ -53,6 +53,7 @@ class Keeper:
         raw = self._encoder.others(raw=taken.raw)
         bodies += raw if size_of(raw) <= self.room // 8 else []  # events matter more
         window.size += size_of(bodies) + (0 if window.size else _GAP_BYTES)
+        window.reach = max(window.reach, taken.reach)
         self._waiting.append((window.number, bodies))
 
     def write(self, *, with_figures: bool) -> bool:
@@ -82,6 +83,13 @@ class Keeper:
 
     def discard(self, windows: list[Window]) -> None:
         numbers = {window.number for window in windows}
+        reach = 0
+        for window in self.windows:
+            if window.number in numbers:
+                reach = max(reach, window.reach)
+            elif reach > window.begin:  # or the frames that go would leave what looks like idling
+                window.begin = min(reach, window.end)
+                window.opens = self._axis.moment(window.begin)
         self.windows = [window for window in self.windows if window.number not in numbers]
         self._waiting = [item for item in self._waiting if item[0] not in numbers]
 

@@ -38,6 +38,7 @@ class Taken:
     blocks: list[Events] = field(default_factory=list)
     points: list[SyncPoint] = field(default_factory=list)
     raw: list[RawBytes] = field(default_factory=list)
+    reach: int = 0
 
 
 class Memory:
@@ -134,6 +135,8 @@ class Memory:
             own, new = rows[owners[rows] == number], taken.setdefault(number, Taken())
             new.blocks.append(self._with_losses(timed, own))
             new.points += timed.points
+            ends = timed.end[own[timed.frame[own] != NO_FRAME]]
+            new.reach = int(ends.max(initial=new.reach))
         if block.raw and block.raw_owner == NO_WINDOW:
             arrival = np.array([block.since]), np.array([block.horizon])
             block.raw_owner = int(overlapped(windows, *arrival)[0])

@@ -48,6 +48,10 @@ class Selector:
         self._triggers = self._discarded = 0
         self._has_start = self._is_final = False
 
+    @property
+    def frame_clock(self) -> int | None:
+        return self._axis.frame_clock
+
     def add(self, contents: Contents, *, with_figures: bool) -> None:
         self._keeper.add_facts(contents.facts)
         has_news = bool(contents.timed or contents.raw) and self._select(contents)
@@ -131,7 +135,8 @@ class Selector:
     def _window_for(self, trigger: Trigger) -> Window:
         windows, axis = self._keeper.windows, self._axis
         known_from = (axis.origin or 0) if self._memory.floor is None else self._memory.floor
-        begin, end = max(trigger.begin - self._margin, known_from), trigger.end + self._margin
+        end = trigger.end + self._margin
+        begin = min(max(trigger.begin - self._margin, known_from), end)
         last = windows[-1] if windows else None
         is_long = last and last.end - last.begin > _LONGEST_WINDOW * self._margin
         if last is None or begin > last.end or (is_long and trigger.end > last.end):

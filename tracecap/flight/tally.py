@@ -12,6 +12,7 @@ from tracecap.flight.axis import Axis, Timed
 
 SAMPLE_SIZE = 1000
 _OCTAVE_BITS = 7  # 128 bins to each doubling, so that none is 0.8% wide
+BIN_WIDTH = 1 / (1 << _OCTAVE_BITS)  # at most, as a share of its values
 _BINS = 64 << _OCTAVE_BITS
 _BINS_IN_A_FACT = 512  # a fact's text has a limit
 _MAX_REASONS, _MAX_REASON_CHARACTERS = 24, 48

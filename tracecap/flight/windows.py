@@ -41,6 +41,7 @@ class Window:
     worst: dict[Cause, Trigger] = field(default_factory=dict)
     triggers: int = 0
     size: int = 0  # in the log
+    reach: int = 0  # the latest end of its frames, which may lie in a later window
 
     def note(self, trigger: Trigger) -> None:
         if trigger.cause not in self.worst or trigger.score > self.worst[trigger.cause].score:

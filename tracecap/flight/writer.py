@@ -51,8 +51,9 @@ class FlightWriter(LogWriter):
             if self._listens and _can_handle(self._on_signal):
                 signal.signal(signal.SIGUSR1, signal.SIG_DFL)
 
-    def _on_signal(self, number: int, _frame: object) -> None:
-        self._signals.append(number)  # a handler may run in the middle of any call to the sink
+    def _on_signal(self, _number: int, _frame: object) -> None:
+        # A handler may run in the middle of any call to the sink.
+        self._signals.append(time.perf_counter_ns())
 
     def _begin(self) -> None:
         self._file.close()  # the store takes over, and Windows replaces no open file
@@ -65,7 +66,9 @@ class FlightWriter(LogWriter):
 
     def _write_backlog(self) -> None:
         while self._signals:
-            mark_trigger(self, signal.Signals(self._signals.popleft()).name)
+            host_ns = self._signals.popleft()
+            on_host = self._selector.frame_clock == self.clock(HOST_CLOCK)
+            mark_trigger(self, "SIGUSR1", host_ns if on_host else NO_START)
         super()._write_backlog()
 
     def _store_contents(self, contents: Contents) -> None:

@@ -24,6 +24,12 @@ FROM _tracecap_record AS r
 JOIN tracecap_run AS u ON u.run = r.run
 WHERE extract_arg(r.fact_args, 'debug.facts.flight.count') IS NOT NULL;
 
+-- Up to 1,000 durations, drawn at random from the whole run and in its order.
+CREATE OR REPLACE PERFETTO VIEW _tracecap_whole_sample AS
+SELECT run, scale, trim(extract_arg(fact_args, 'debug.facts.flight.sample'), '[]') AS durs
+FROM _tracecap_whole
+WHERE count > 0;
+
 -- Bins up to 255 hold one value each. From there, each doubling has 128 bins.
 CREATE OR REPLACE PERFETTO TABLE _tracecap_bin AS
 WITH bin AS (

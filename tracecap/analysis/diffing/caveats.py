@@ -79,6 +79,13 @@ def _about_side(side: Runs) -> Iterator[Caveat]:
     if mixed := [key for key in keys if key in _ONE_SETUP]:
         message = f"The runs in {side.path} are not repeats: they differ in {', '.join(mixed)}."
         yield _warning("runs.mixed", message)
+    if side.in_windows:
+        yield Caveat(
+            "run.windows",
+            "note",
+            f"{side.path} holds only windows. Latency and FPS cover every frame; stages and layers"
+            " come from the windows alone, and are inconclusive.",
+        )
     if side.copies:
         yield Caveat("runs.copied", "note", f"Copies of one run in {side.path} count once.")
 

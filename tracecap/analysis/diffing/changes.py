@@ -45,6 +45,7 @@ class _Finder:
         self._unit = new.time_unit
         self._base_unit = (base or new).time_unit
         self._comparable = self._unit == self._base_unit
+        self._in_windows = new.in_windows or bool(base and base.in_windows)
 
     def named(self, section: Section) -> Iterator[Change]:
         base, new = self._base.figures(section) if self._base else {}, self._new.figures(section)
@@ -56,7 +57,9 @@ class _Finder:
             if unit != TIME:
                 yield _change(name, unit, judge(*sides, name in HIGHER_IS_BETTER))
                 continue
-            found = self._times(judge, *sides)
+            found = self._times(
+                judge, *sides, is_part=not name.startswith("inference.") or section != "metrics"
+            )
             if not self._comparable and found.new is not None:
                 found = replace(found, base=None)  # a change has only one unit
             yield _change(name, self._base_unit if found.new is None else self._unit, found)
@@ -71,8 +74,12 @@ class _Finder:
                 judge, match, [base[i] for i in match.base], [new[j] for j in match.new]
             )
 
-    def _times(self, judge: Judge, base: Sequence[Figure], new: Sequence[Figure]) -> Judgement:
+    def _times(
+        self, judge: Judge, base: Sequence[Figure], new: Sequence[Figure], *, is_part: bool = True
+    ) -> Judgement:
         found = judge(base, new)
+        if is_part and self._in_windows and found.verdict:  # windows favour slow frames
+            found = replace(found, verdict="inconclusive", low_pct=None, high_pct=None)
         if self._comparable:
             return found
         return Judgement(

@@ -7,12 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracecap.analysis.diffing.noise import Figure, Floats, in_batches, least_certain, medians
+from tracecap.analysis.diffing.noise import (
+    MIN_SAMPLES,
+    Figure,
+    Floats,
+    in_batches,
+    least_certain,
+    medians,
+)
 from tracecap.analysis.metrics import metric_values
 from tracecap.analysis.results import RunViews
 from tracecap.analysis.summary import Layer, Summary
 from tracecap.analysis.trace import Trace
 from tracecap.eventlog.columns import Ints
+from tracecap.flight.tally import BIN_WIDTH
 
 # A percentile, and the frames it needs for each batch to reach that far into the tail.
 _TAILS = {"inference.p95": (95, 80), "inference.p99": (99, 400)}
@@ -34,6 +42,7 @@ class RunFigures:
     stages: dict[str, Figure]
     operators: dict[str, Figure]
     layers: list[LayerFigure]
+    in_windows: bool = False  # then `latencies` is a fair sample, and the parts are not
 
 
 class Series(NamedTuple):
@@ -49,7 +58,11 @@ def read_figures(trace: Trace, summary: Summary, run: int = 0) -> RunFigures:
     metrics = {name: Figure(value) for name, value in metric_values(summary).items()}
 
     latencies = np.empty(0, np.int64)
-    if row := views.row("_tracecap_inference_series"):
+    whole = views.row("_tracecap_whole_sample")
+    if whole:
+        latencies = np.rint(_numbers(whole["durs"]) * whole["scale"]).astype(np.int64)
+        metrics |= _whole_run_figures(metrics, latencies, summary.inference.timing)
+    elif row := views.row("_tracecap_inference_series"):
         starts = _numbers(row["starts"])
         order = np.argsort(starts, kind="stable")
         starts, latencies = starts[order], _numbers(row["durs"])[order]
@@ -65,8 +78,8 @@ def read_figures(trace: Trace, summary: Summary, run: int = 0) -> RunFigures:
             pauses = [stretch["ts"] for stretch in views.rows("_tracecap_stretch")]
             batches = in_batches(_periods(starts, latencies, pauses), _rates)
             metrics["inference.fps"] = Figure(metrics["inference.fps"].value, timing, batches)
-        if row := views.row("_tracecap_unattributed_series"):
-            metrics["unattributed"] = median([_series(row, timing)])
+    if len(latencies) and (row := views.row("_tracecap_unattributed_series")):
+        metrics["unattributed"] = median([_series(row, summary.inference.timing)])
 
     rows = {row["name"]: row for row in views.rows("_tracecap_stage_series")}
     stages = {s.name: median([_series(rows[s.name], s.timing)]) for s in summary.stages}
@@ -79,7 +92,22 @@ def read_figures(trace: Trace, summary: Summary, run: int = 0) -> RunFigures:
             by_op.setdefault(layer.op, []).append(series)
     # Layers outside any inference cannot be added up frame by frame.
     operators = {op: median(parts) for op, parts in by_op.items() if len(latencies)}
-    return RunFigures(summary, latencies.tolist(), metrics, stages, operators, layers)
+    return RunFigures(summary, latencies.tolist(), metrics, stages, operators, layers, bool(whole))
+
+
+def _whole_run_figures(
+    metrics: Mapping[str, Figure], sample: Ints, timing: str | None
+) -> dict[str, Figure]:
+    """The values are from the histogram of every frame, and their noise from the sample."""
+    found = {}
+    for name, (percent, needed) in ({"inference.p50": (50, MIN_SAMPLES)} | _TAILS).items():
+        if name in metrics:
+            value, statistic = metrics[name].value, partial(np.percentile, q=percent, axis=1)
+            batches = in_batches(sample.astype(float), statistic, needed)
+            found[name] = Figure(value, timing, batches, value * BIN_WIDTH)
+    if "inference.fps" in metrics:
+        found["inference.fps"] = Figure(metrics["inference.fps"].value, timing, ())
+    return found
 
 
 def _numbers(text: str) -> Ints:

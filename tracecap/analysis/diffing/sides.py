@@ -56,6 +56,10 @@ class Runs:
     def time_unit(self) -> str:
         return self.summary.run.time_unit
 
+    @property
+    def in_windows(self) -> bool:
+        return any(run.in_windows for run in self.all)
+
     def figures(self, section: Section) -> dict[str, list[Figure]]:
         found: dict[str, list[Figure]] = {name: [] for name in getattr(self.typical, section)}
         for run in self.all:

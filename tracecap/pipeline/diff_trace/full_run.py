@@ -73,7 +73,9 @@ def read_full_run(trace: Trace, summary: Summary) -> Drawn:
     events.start -= events.start.min()
     flows = _columns(_rows(trace, "SELECT slice_out, slice_in FROM flow"), 2)
     timing = np.append(timing, np.zeros(len(samples), np.int64))
-    return Drawn(catalog, events, timing, np.searchsorted(ids, flows.T), dict(summary.facts))
+    # With those that a summary hides: a flight recording's figures are made from them.
+    facts = dict(_rows(trace, "SELECT key, value FROM tracecap_fact")) | summary.facts
+    return Drawn(catalog, events, timing, np.searchsorted(ids, flows.T), facts)
 
 
 def _rows(trace: Trace, sql: str) -> list[Any]:

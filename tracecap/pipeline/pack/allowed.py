@@ -13,6 +13,7 @@ from tracecap.agents.registry import installed_agents
 from tracecap.errors import UsageError
 from tracecap.eventlog.issues import IssueCode
 from tracecap.eventlog.vocabulary import GAP, HOST_CLOCK, NPU_TRACKS, SETUP, Fact, Value
+from tracecap.flight.windows import NOT_RECORDED, TRIGGER
 
 CONSOLE = "console"
 # Names that tracecap itself gives to slices, tracks, categories and clocks.
@@ -21,6 +22,7 @@ OWN_NAMES = frozenset(
     | {"frames", "stages", "layers", "layer counts", "other inferences", "issues", "gaps"}
     | {SETUP, GAP, CONSOLE, *NPU_TRACKS}
     | {"load model", "read profile", "monitor", "read device statistics"}
+    | {NOT_RECORDED, TRIGGER, "gc", "garbage collection", "interrupt"}
     | {HOST_CLOCK.name, "onnxruntime", "cpu", "uptime"}
     | {f"slot {number} roundtrip" for number in range(64)}
 )
@@ -28,7 +30,10 @@ OWN_RATE_SOURCES = frozenset(
     {"", HOST_CLOCK.rate_source, "its profile format", "--clock-hz"}
     | {"the core clock that the firmware was built for", "the firmware reports microseconds"}
 )
-_NUMBER_ARGUMENTS = frozenset({"warmup", "counted", "cycles", "samples"})
+_NUMBER_ARGUMENTS = frozenset(
+    {"warmup", "counted", "cycles", "samples"}
+    | {"generation", "collected", "cpu_ns", "voluntary_switches", "involuntary_switches"}
+)
 # The metrics depend on these, so a value that is not listed is replaced and not dropped.
 _WORD_ARGUMENTS = {
     "excluded": {"dropped", "failed", "interrupted", "partial", "loss", "discarded", "other job"},
@@ -63,7 +68,7 @@ KEEPABLE = {
     "memory": Keepable(("memory.*", "binary.*")),
     "counters": Keepable(),
     "pmu": Keepable(arguments=("*PMU_*",)),
-    "issues": Keepable(arguments=("message", "remedy", "drop_reason")),
+    "issues": Keepable(("flight.drops",), ("message", "remedy", "drop_reason", "reason")),
     CONSOLE: Keepable(),
     "raw": Keepable(),
 }

@@ -14,12 +14,12 @@ from pathlib import Path
 
 from tracecap.analysis.summary import Summary
 from tracecap.errors import TracecapError
-from tracecap.eventlog.filter import LogFilter, WithoutRawBytes, filter_log
 from tracecap.eventlog.reader import LogReader
 from tracecap.files import whole_file
 from tracecap.pipeline import bundle
 from tracecap.pipeline.convert import convert
 from tracecap.pipeline.opening import as_log_file, as_trace_file, open_trace
+from tracecap.pipeline.pack.fitting import Fitter, write_filtered
 from tracecap.pipeline.pack.redaction import Redaction
 from tracecap.progress import SILENT, Progress
 from tracecap.version import __version__
@@ -41,6 +41,7 @@ class Packed:
     files: list[Path]  # what the archive holds, besides its manifest
     summary: Summary
     dropped_raw: bool
+    was_cut: bool
     key: dict[str, str]  # the name that each alias hides
 
     @property
@@ -66,24 +67,37 @@ def packed(
     """The bundle of a trace, log or bundle. Its files last until the block ends."""
     with tempfile.TemporaryDirectory(prefix="tracecap-") as name, as_log_file(source) as log:
         folder, key = Path(name), {}
+
+        def redraw(reader: LogReader) -> None:
+            lacks_rate = any(clock.hz is None for clock in reader.catalog.clocks.items)
+            hz = _given_rate(source, options) if lacks_rate and source != log else None
+            paths = folder / bundle.LOG, folder / bundle.TRACE
+            convert(*paths, force=True, clock_hz=hz, progress=progress)
+
         if options.redact:
-            key = _write_redacted(source, log, folder, options, progress)
+            redaction = Redaction(options.kept)
+            redraw(_write_redacted(source, log, folder, redaction, progress))
+            key = redaction.key
         else:
             with as_trace_file(source, progress) as trace:
                 shutil.copyfile(trace, folder / bundle.TRACE)
             if log:
                 shutil.copyfile(log, folder / bundle.LOG)
         files = [folder / bundle.TRACE, *([folder / bundle.LOG] if log else [])]
-        archive, dropped_raw = folder / "bundle.zip", False
+        archive = folder / "bundle.zip"
+        notes = {"redacted": options.redact, "kept": sorted(options.kept)}
+        fitter = Fitter(archive, options.max_bytes, notes, redraw, progress)
         if sum(file.stat().st_size for file in files) > options.max_bytes:
-            # A refusal should not have to wait for the summary, which takes far longer.
-            dropped_raw = _fit(archive, files, dropped_raw, options, progress)
-        summary = _summary(source, folder / bundle.TRACE, options, progress)
-        (folder / bundle.SUMMARY).write_text(to_markdown(summary), encoding="utf-8")
+            fitter.fit(files)  # first, since the summary of a large trace takes far longer
         (folder / bundle.VERSIONS).write_text(_versions(), encoding="utf-8")
         files[:0] = folder / bundle.SUMMARY, folder / bundle.VERSIONS
-        dropped_raw = _fit(archive, files, dropped_raw, options, progress)
-        yield Packed(archive, files, summary, dropped_raw, key)
+        while True:
+            cuts, summary = fitter.cuts, _summary(source, folder / bundle.TRACE, options, progress)
+            (folder / bundle.SUMMARY).write_text(to_markdown(summary), encoding="utf-8")
+            fitter.fit(files)
+            if fitter.cuts == cuts:  # so the summary is of the trace that it goes with
+                break
+        yield Packed(archive, files, summary, fitter.dropped_raw, bool(cuts), key)
 
 
 def put_in_place(done: Packed, output: Path) -> None:
@@ -98,20 +112,15 @@ def put_in_place(done: Packed, output: Path) -> None:
 
 
 def _write_redacted(
-    source: Path, log: Path | None, folder: Path, options: PackOptions, progress: Progress
-) -> dict[str, str]:
+    source: Path, log: Path | None, folder: Path, redaction: Redaction, progress: Progress
+) -> LogReader:
     if log is None:
         raise TracecapError(
             f"--redact needs the log of {source}, and no .tclog of the same run is with it.",
             "Give the run's .tclog in place of its trace.",
         )
-    redaction = Redaction(options.kept)
     progress.step("Redacting the log", log.stat().st_size)
-    reader = _filter(log, folder / bundle.LOG, redaction, progress)
-    lacks_rate = any(clock.hz is None for clock in reader.catalog.clocks.items)
-    hz = _given_rate(source, options) if lacks_rate and source != log else None
-    convert(folder / bundle.LOG, folder / bundle.TRACE, clock_hz=hz, progress=progress)
-    return redaction.key
+    return write_filtered(log, folder / bundle.LOG, redaction, progress)
 
 
 def _given_rate(trace: Path, options: PackOptions) -> Fraction | None:
@@ -119,13 +128,6 @@ def _given_rate(trace: Path, options: PackOptions) -> Fraction | None:
     with open_trace(trace, trace_processor=options.trace_processor) as opened:
         rates = opened.query("SELECT clock_hz FROM tracecap_run WHERE time_unit = 'ns'")
     return Fraction(str(rates[0]["clock_hz"])) if rates and rates[0]["clock_hz"] else None
-
-
-def _filter(log: Path, target: Path, log_filter: LogFilter, progress: Progress) -> LogReader:
-    reader = LogReader(log)
-    with whole_file(target) as out:
-        filter_log(reader, out, log_filter, lambda: progress.update(reader.position))
-    return reader
 
 
 def _summary(source: Path, copy: Path, options: PackOptions, progress: Progress) -> Summary:
@@ -145,26 +147,3 @@ def _versions() -> str:
     # What follows "+" in a version can name a company or a branch.
     lines = [f"{name} {version.partition('+')[0]}" for name, version in found.items()]
     return "\n".join([*lines, f"system {platform.system()} {platform.machine()}", ""])
-
-
-def _fit(
-    archive: Path, files: list[Path], dropped_raw: bool, options: PackOptions, progress: Progress
-) -> bool:
-    """Zip `files` within the limit, and say whether the raw bytes have had to go."""
-    progress.step("Zipping")
-    notes = {"redacted": options.redact, "kept": sorted(options.kept)}
-    bundle.write_bundle(archive, files, notes | {"raw_bytes_dropped_for_size": dropped_raw})
-    size, log = archive.stat().st_size, archive.with_name(bundle.LOG)
-    if size <= options.max_bytes:
-        return dropped_raw
-    if log in files and not dropped_raw:
-        without_raw = WithoutRawBytes()
-        progress.step("Dropping the raw bytes", log.stat().st_size)
-        _filter(log, log, without_raw, progress)
-        if without_raw.dropped_any:
-            return _fit(archive, files, True, options, progress)
-    even = " even without its raw bytes" if dropped_raw else ""
-    raise TracecapError(
-        f"The bundle would take at least {size:,} bytes{even}; the limit is {options.max_bytes:,}.",
-        "Raise --max-size, or capture fewer inferences.",
-    )
