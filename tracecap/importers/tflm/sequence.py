@@ -106,14 +106,17 @@ def _unit(
             covered = text.count(unit) * len(unit)
             if covered > most + (len(unit) if best else 0) and _recurs(unit, text, pieces, ticks):
                 best, most = unit, covered
+    run = _longest_ending_alike(text) if events and events[-1].tag in _LAST_OPERATORS else ""
     if best:
-        return best
+        # Where one inference lost its first line, what is left of it is found in all of them.
+        is_fuller = run.endswith(best) and set(run) == set(best)
+        return run if is_fuller and 2 * text.count(run) >= text.count(best) else best
     # Several models, or much damage: take the commonest dump.
     counts = Counter(whole_dumps or pieces)
     piece = max(counts, key=lambda one: (counts[one] * len(one), LOST not in one))
     if whole_dumps or (counts[piece] > 1 and len(set(piece)) > 1):
         return _shortest_run(piece, ticks[text.index(piece) :])
-    if events and events[-1].tag in _LAST_OPERATORS and (run := _longest_ending_alike(text)):
+    if run:
         return run
     longest = max(pieces, key=lambda one: (LOST not in one, len(one)))
     return longest if needed <= set(longest) and _recurs(longest, text, pieces, ticks) else text
