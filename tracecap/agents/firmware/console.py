@@ -7,7 +7,7 @@ from tracecap.text.lines import MAX_LINE_BYTES, LineReader
 # Every frame has some of these, and text has none.
 _UP_TO_LAST_BINARY = re.compile(rb".*[\x00-\x06\x0b\x0e-\x1a\x1c-\x1f\xc1\xf5]", re.DOTALL)
 _LINE_END = re.compile(rb"[\r\n]")
-_TEXT_AFTER_DAMAGE = re.compile(rb"[ -~]{8,}")
+_SURE_TEXT = re.compile(rb"[ -~]{8,}")
 
 
 class Console:
@@ -32,7 +32,9 @@ class Console:
 
     def _sound(self, line: bytes) -> bytes:
         if not (damage := _UP_TO_LAST_BINARY.match(line)):
-            return line
+            # A scrap of a frame may hold none of them, but it is seldom UTF-8, and never long.
+            is_scrap = "\ufffd" in line.decode(errors="replace") and not _SURE_TEXT.search(line)
+            return b"" if is_scrap else line
         self.saw_damage = True
         tail = line[damage.end() :]
-        return tail if _TEXT_AFTER_DAMAGE.fullmatch(tail) else b""
+        return tail if _SURE_TEXT.fullmatch(tail) else b""

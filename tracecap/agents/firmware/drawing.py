@@ -20,10 +20,9 @@ from tracecap.agents.firmware.report import Report
 from tracecap.agents.firmware.settings import Settings
 from tracecap.agents.firmware.stalls import Stalls
 from tracecap.eventlog.columns import Arguments, Events, Ints, Mask
-from tracecap.eventlog.gaps import GAP_TRACK
+from tracecap.eventlog.gaps import mark_gap
 from tracecap.eventlog.sink import Sink
 from tracecap.eventlog.vocabulary import (
-    GAP,
     NAME_KEY,
     NO_FRAME,
     Clock,
@@ -106,10 +105,7 @@ class Drawing:
             self._log_mark(mark, int(records.time[row]))
 
     def gap(self, name: str, start: int, end: int, events: int | None = None) -> None:
-        sink = self._sink
-        numbers = sink.type(EventType(Kind.SPAN, name, category=GAP)), sink.track(GAP_TRACK)
-        place = {"start": start, "length": end - start, "flags": Flag.INEXACT}
-        sink.event(*numbers, self.clock, arguments={"events": events}, **place)
+        mark_gap(self._sink, name, (self.clock, start, end), arguments={"events": events})
 
     def _log_facts(self) -> None:
         facts, report = self._dictionary.facts, self._report
@@ -164,7 +160,7 @@ class Drawing:
             flags=is_cut * Flag.INEXACT,
         )
         frozen, warmup = self._is_frozen(records, paired, stalls), self._is_warmup(paired)
-        reasons = np.where(slices.frame == LOST_FRAME, _REASONS.index("loss"), -1)
+        reasons = np.where(slices.frame <= LOST_FRAME, _REASONS.index("loss"), -1)
         reasons[frozen] = _REASONS.index("frozen clock")
         for row in np.flatnonzero(is_cut)[::-1].tolist():
             reason = self._cut_by(marks.get(int(paired.end[row])), block, row, slices.head)

@@ -92,6 +92,12 @@ RING_DUMP = IssueCode(
     "The trace holds only what was in the recorder's ring when RAM was saved.",
     "For more history, use flight-recorder mode and a larger ring.",
 )
+RING_DAMAGED = IssueCode(
+    "firmware.ring_damaged",
+    "warning",
+    "The ring in a RAM dump holds impossible records. It has no checksum, so more may be wrong.",
+    "Halt the core before you save RAM, and look for a stack overflow or a stray write.",
+)
 
 ALL = (
     EVENTS_DROPPED,
@@ -108,4 +114,5 @@ ALL = (
     CLOCK_CAVEAT,
     MODELS_MIXED,
     RING_DUMP,
+    RING_DAMAGED,
 )

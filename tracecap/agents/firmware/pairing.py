@@ -19,9 +19,10 @@ from tracecap.agents.firmware.records import (
 from tracecap.eventlog.columns import Ints, Mask
 from tracecap.eventlog.vocabulary import NO_FRAME
 
-LOST_FRAME = -2  # it belongs, or may belong, to an inference whose begin was not seen
+LOST_FRAME = -2  # it belongs to an inference whose begin was not seen
+MAYBE_LOST_FRAME = -3  # it may; this says nothing of its children
 MAX_OPEN = 4096  # beyond this, the oldest are taken to be begins that will never end
-_INHERITED = -3
+_INHERITED = -4
 
 
 class Begun(NamedTuple):
@@ -191,11 +192,12 @@ class _Family:
 
     def _inherit(self) -> None:
         source = self.parent.copy()
-        waiting = np.flatnonzero(self.frame == _INHERITED)
+        waiting = heirs = np.flatnonzero(self.frame == _INHERITED)
         while len(waiting):
             self.frame[waiting] = self.frame[source[waiting]]
             waiting = waiting[self.frame[waiting] == _INHERITED]
             source[waiting] = source[source[waiting]]
+        self.frame[heirs[self.frame[heirs] == MAYBE_LOST_FRAME]] = NO_FRAME
 
     def _doubt_loose_layers(self, held: int, carry: Carry) -> None:
         """After a break, a layer outside any inference may be in one whose begin was lost.
@@ -208,5 +210,5 @@ class _Family:
         seen = len(carry.loose_layers)
         keys = np.append(carry.loose_layers, self._stretch[rows] << 32 | self._head[rows])
         keys, first = np.unique(keys, return_index=True)
-        self.frame[rows[first[first >= seen] - seen]] = LOST_FRAME
+        self.frame[rows[first[first >= seen] - seen]] = MAYBE_LOST_FRAME
         self.loose_layers = keys[keys >> 32 == self._last_stretch] & 0xFFFF_FFFF

@@ -70,7 +70,7 @@ def log_ring(block: bytes, ring: Ring, sink: Sink, settings: Settings) -> bool:
     """`block` is the ring's own bytes. Returns whether it holds any events."""
     slots = np.frombuffer(block, "<u4", 2 * ring.capacity, _HEADER.size).reshape(-1, 2)
     head, value = slots[np.arange(ring.written - ring.held, ring.written) % ring.capacity].T
-    records = _unwrapped(head.astype(np.int64), value.astype(np.int64), ring.bits)
+    records, is_damaged = _unwrapped(head.astype(np.int64), value.astype(np.int64), ring.bits)
     events = int(np.count_nonzero(is_event(records.head & TYPE_MASK)))
     if not events:
         return False
@@ -80,13 +80,17 @@ def log_ring(block: bytes, ring: Ring, sink: Sink, settings: Settings) -> bool:
     dictionary.add(Excerpt(ring.hz, ring.bits, ring.flags, 0, text))
     first, last = int(records.time[0]), int(records.time[-1])
     marks: list[Mark] = []
-    if ring.written > ring.held or ring.dropped:
+    if ring.written > ring.held or ring.dropped or is_damaged:
         records, marks = records.with_rows([0], [Type.BREAK], [first]), [Break("loss")]
     run = Run(sink, settings)
     run.draw(dictionary, records, marks)
     which = "newest" if ring.flags & FLIGHT_RECORDER else "unsent"
     message = f"Read the {which} {counted(events, 'event')} from the ring at {ring.offset:#x}."
     sink.issue(issues.RING_DUMP, message)
+    if is_damaged:
+        sink.issue(
+            issues.RING_DAMAGED, "Part of the ring was overwritten. Only what follows is drawn."
+        )
     # The count is the whole boot's, and a full ring takes nothing more until it is empty.
     if ring.dropped:
         run.report.dropped.add(None, ring.dropped)
@@ -94,7 +98,8 @@ def log_ring(block: bytes, ring: Ring, sink: Sink, settings: Settings) -> bool:
     return True
 
 
-def _unwrapped(head: Ints, value: Ints, bits: int) -> Records:
+def _unwrapped(head: Ints, value: Ints, bits: int) -> tuple[Records, bool]:
+    """The records after the last impossible one, and whether there was such a one."""
     types = head & TYPE_MASK
     is_mark = types == _TIME_MARK
     timed = np.flatnonzero(is_mark | is_event(types))
@@ -108,7 +113,9 @@ def _unwrapped(head: Ints, value: Ints, bits: int) -> Records:
         times = elapsed + value[timed[:1]] % (1 << bits)
     time = np.zeros(len(head), np.int64)
     time[timed] = times
-    time = np.maximum.accumulate(time)
-    is_kept = is_event(types)
+    is_impossible = ~(is_mark | is_event(types) | (types == Type.DATUM))
+    is_impossible &= np.maximum.accumulate(head != 0)  # slots that were never written come first
+    is_impossible[timed] = (np.diff(times, prepend=times[:1]) < 0) | (times < 0)
+    is_kept = is_event(types) & ~np.maximum.accumulate(is_impossible[::-1])[::-1]
     is_kept |= (types == Type.DATUM) & np.maximum.accumulate(is_kept)
-    return Records(head[is_kept], time[is_kept], value[is_kept])
+    return Records(head[is_kept], time[is_kept], value[is_kept]), bool(is_impossible.any())
