@@ -4,11 +4,11 @@
 
 #define REGISTER(address) (*(volatile uint32_t *)(address))
 #define UART(offset) REGISTER(0x49303000u + (offset))
-#define SYSTEM_COUNTER(offset) REGISTER(0x58100000u + (offset))
-#define TIMER(offset) REGISTER(0x58000000u + (offset))
+/* The 32 kHz timer. QEMU 7.2 can hang under -icount when a 32 MHz system timer is in use. */
+#define TIMER(offset) REGISTER(0x5802F000u + (offset))
 
 enum { UART_DATA = 0, UART_STATE = 4, UART_CONTROL = 8, UART_DIVIDER = 16 };
-enum { TIMER_CONTROL = 0x2C, TIMER_RELOAD = 0x48, TIMER_REPEAT = 0x4C, TIMER_IRQ = 3 };
+enum { TIMER_CONTROL = 0, TIMER_RELOAD = 8, TIMER_CLEAR = 12, TIMER_IRQ = 2, TIMER_HZ = 32000 };
 
 extern uint32_t bss_start[], bss_end[], stack_top[];
 int main(void);
@@ -28,14 +28,12 @@ void board_print(const char *text) {
 void board_timer_every(uint32_t ticks) {
     TIMER(TIMER_CONTROL) = 0;
     if (!ticks) return;
-    SYSTEM_COUNTER(0) = 1;
-    TIMER(TIMER_RELOAD) = ticks;
-    TIMER(TIMER_REPEAT) = 1;
-    TIMER(TIMER_CONTROL) = 1;
+    TIMER(TIMER_RELOAD) = ticks / (BOARD_HZ / TIMER_HZ) - 1;
+    TIMER(TIMER_CONTROL) = 9; /* on, interrupting */
     REGISTER(0xE000E100u) = 1u << TIMER_IRQ;
 }
 
-void board_timer_acknowledge(void) { TIMER(TIMER_REPEAT) = 1; }
+void board_timer_acknowledge(void) { TIMER(TIMER_CLEAR) = 1; }
 
 void board_exit(int status) {
     while (UART(UART_STATE) & 1u) {}

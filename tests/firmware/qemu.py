@@ -19,9 +19,14 @@ RTT_IN_SHARED_RAM = '-DTRACECAP_RTT_PLACEMENT=__attribute__((section(".shared"))
 
 
 def check_run(*command):
-    done = subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=60)
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=45)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def flash_and_ram(*files):
+    text, data, bss = map(int, check_run("arm-none-eabi-size", "-t", *files).split()[-6:-3])
+    return text + data, data + bss
 
 
 def _as_files(folder, sources):

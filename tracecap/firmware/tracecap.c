@@ -147,7 +147,7 @@ void tracecap_instant(const char *name) { begin(name, TRACECAP_INSTANT); }
 
 TRACECAP_OUT_OF_LINE void tracecap_end(tracecap_slice slice) {
     uint32_t saved = TRACECAP_LOCK();
-    stamp(slice + 1, read_clock());
+    if (slice) stamp(slice + 1, read_clock());
     TRACECAP_UNLOCK(saved);
 }
 
@@ -165,7 +165,7 @@ static TRACECAP_OUT_OF_LINE uint32_t room_for_data(uint32_t count) {
 void tracecap_end_with(tracecap_slice slice, const tracecap_value *values, uint32_t count) {
     uint32_t saved = TRACECAP_LOCK();
     if (count > TRACECAP_MAX_VALUES) count = TRACECAP_MAX_VALUES;
-    count = room_for_data(count);
+    count = slice ? room_for_data(count) : 0;
     tracecap_end(slice);
     for (; count--; values++) {
         append_untimed(TRACECAP_DATUM | tag_of(values->name) << NAME_SHIFT, values->value);

@@ -26,7 +26,7 @@
 extern "C" {
 #endif
 
-/* What a begin returns and its end takes. Any context may end it. */
+/* What a begin returns and its end takes. Any context may end it. Ending 0 does nothing. */
 typedef uint32_t tracecap_slice;
 
 /* Takes up to `count` bytes and returns how many it took. The rest is offered again later. */
@@ -87,7 +87,7 @@ uint32_t tracecap_rtt_write(const uint8_t *bytes, uint32_t count);
 
 #else /* Compiled away. Arguments count as used, but are not evaluated. */
 
-#define TRACECAP_UNUSED_(x) ((void)sizeof((x) ? 1 : 0))
+#define TRACECAP_UNUSED_(x) ((void)sizeof(1 ? (x) : 0))
 static inline tracecap_slice tracecap_nothing_(uint32_t result) { return result; }
 #define TRACECAP_NO_SLICE_(a, b) (TRACECAP_UNUSED_(a), TRACECAP_UNUSED_(b), tracecap_nothing_(0))
 #define TRACECAP_NO_CALL_(a, b) (TRACECAP_UNUSED_(a), TRACECAP_UNUSED_(b))

@@ -82,8 +82,8 @@ TRACECAP_INLINE void tracecap_systick_start(uint32_t *period_end) {
 TRACECAP_INLINE uint32_t tracecap_systick_read(uint32_t *period_end) {
     uint32_t left = TRACECAP_SYSTICK->value;
     if (TRACECAP_SYSTICK->control >> 16) {
-        *period_end += TRACECAP_SYSTICK->reload + 1u;
         left = TRACECAP_SYSTICK->value;
+        *period_end += TRACECAP_SYSTICK->reload + 1u;
     }
     return *period_end - (left ? left : TRACECAP_SYSTICK->reload + 1u);
 }
