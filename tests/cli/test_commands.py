@@ -10,6 +10,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as pb
 
 from benchmarks import workloads
 from tests.support.command import TRACECAP, run_process, running, tracecap
@@ -76,14 +77,16 @@ def test_a_cut_or_damaged_trace_is_never_summarised_as_valid():
     assert tracecap("query", "a.pftrace", "--sql", "SELECT 1").err == ""
 
 
-def test_query_reads_other_tools_traces_and_summary_says_it_cannot(trace):
+def test_query_reads_other_tools_traces(trace):
     Path("chrome.json").write_text(
         '[{"ph": "X", "name": "a", "ts": 1, "dur": 2, "pid": 1, "tid": 1}]'
     )
     sql = "SELECT name, dur, (SELECT count(*) FROM tracecap_layer) AS ours FROM slice"
     found = tracecap("query", "chrome.json", "--sql", sql, "--format", "json").json()
     assert found == [{"name": "a", "dur": 2000, "ours": 0}]
-    assert "holds no tracecap run" in tracecap("summary", "chrome.json").error()
+    foreign = pb.Trace(packet=[pb.TracePacket(track_descriptor=pb.TrackDescriptor(uuid=1))])
+    Path("other.pftrace").write_bytes(foreign.SerializeToString())
+    assert "holds no tracecap run" in tracecap("summary", "other.pftrace").error()
     Path("zipped.gz").write_bytes(gzip.compress(trace.read_bytes()))
     assert load("zipped.gz").summary().inference.count == 1
 

@@ -10,7 +10,9 @@ from tracecap.errors import UsageError
 TRACE_PROCESSOR_VARIABLE = "TRACECAP_TRACE_PROCESSOR"
 EXIT_INVALID = 3
 
-TraceArgument = Annotated[Path, typer.Argument(metavar="TRACE", help="A trace, or its .tclog.")]
+TraceArgument = Annotated[
+    Path, typer.Argument(metavar="TRACE", help="A trace, its .tclog, or a file to import.")
+]
 TraceProcessor = Annotated[
     Path | None,
     typer.Option(

@@ -66,7 +66,11 @@ def show_summaries(
             one.to_dict() | ({"gate": gate.to_dict()} if gate else {})
             for one, gate in zip(summaries, gates, strict=True)
         ]
-        print(to_json(results if len(results) > 1 or os.path.isdir(traces[0]) else results[0]))
+        print(
+            to_json(
+                results if len(results) > 1 or summaries[0].trace != str(traces[0]) else results[0]
+            )
+        )
     else:
         _print_table(summaries, gates)
     exit_unless_passed(gates, explain=form != "table")
