@@ -115,7 +115,7 @@ class _Reader:
 
     def _slice(self, record: Record) -> Slice:
         start, share = nanoseconds(record["ts"], 1000), self._shared.setdefault
-        name, category = str(record.get("name", "")), str(record.get("cat", ""))
+        name, category = str(record.get("name") or ""), str(record.get("cat") or "")
         packed = _packed(record.get("args"))
         return Slice(
             share(name, name), share(category, category), start, start, share(packed, packed)
