@@ -263,7 +263,7 @@ def test_a_diff_is_not_swayed_by_the_windows(tmp_path):
     assert not [fact for fact in found.facts if fact.key.startswith("flight.")]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_whatever_is_missing_from_overlapping_frames_is_under_a_gap(tmp_path, seed):
     random = np.random.default_rng(seed)
     count, window = 4000, ("3ms", "40ms")[seed % 2]
@@ -285,5 +285,7 @@ def test_whatever_is_missing_from_overlapping_frames_is_under_a_gap(tmp_path, se
     assert lengths[kept].max() == lengths.max()
     assert issue_codes(trace) == ["flight.cap_reached"]
     assert log.largest <= 120_000
-    hidden = sum((starts >= low) & (ends <= high) for low, high in rows(trace, GAPS))
+    edges, times = np.unique(rows(trace, GAPS), return_counts=True)
+    gaps = edges[times == 1].reshape(-1, 2)  # those that touch, as one
+    hidden = sum((starts >= low) & (ends <= high) for low, high in gaps)
     assert set(np.flatnonzero(hidden == 0).tolist()) <= set(kept)

@@ -133,6 +133,7 @@ class Selector:
             keeper.add(by_number[number], taken[number])
 
     def _window_for(self, trigger: Trigger) -> Window:
+        """The first window that it touches, which is the one that its frame belongs to."""
         windows, axis = self._keeper.windows, self._axis
         known_from = (axis.origin or 0) if self._memory.floor is None else self._memory.floor
         end = trigger.end + self._margin
@@ -148,12 +149,14 @@ class Selector:
         elif end > last.end:  # what follows the trigger goes into a window of its own
             windows.append(Window(next(self._numbers), last.end, end, last.closes))
             windows[-1].closes = axis.moment(end)
-        last.triggers += trigger.cause != "start"
+        first = last
         for window in reversed(windows):
             if window.end < trigger.begin:
                 break
             window.note(trigger)
-        return last
+            first = window
+        first.triggers += trigger.cause != "start"
+        return first
 
     def _make_room(self) -> None:
         keeper = self._keeper
