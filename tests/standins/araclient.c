@@ -43,7 +43,7 @@ static struct {
     int64_t phase_ns[PHASES], jitter_ns, submit_ns, wait_ns, stamp_offset_ns, unmeasured;
     int64_t devices, max_models, inputs, connect_code, load_code, statistics_code, state;
     int64_t fail_from, fail_until, wait_code, submit_code, interrupt_at, interrupts;
-    int64_t retry_every, throttle_from, reset_from;
+    int64_t retry_every, throttle_from, reset_from, slow_h2d_at, slow_h2d_ns;
 } set;
 
 static int64_t free_from[PHASES], submitted, loaded, in_flight;
@@ -108,6 +108,8 @@ static int open_session(int family, const void *address, socklen_t size, void **
     set.retry_every = setting("RETRY_EVERY", 0);
     set.throttle_from = setting("THROTTLE_FROM", INT64_MAX);
     set.reset_from = setting("RESET_FROM", INT64_MAX);
+    set.slow_h2d_at = setting("SLOW_H2D_AT", -1);
+    set.slow_h2d_ns = setting("SLOW_H2D_US", 0) * 1000;
     memset(free_from, 0, sizeof free_from);
     submitted = loaded = in_flight = noise = 0;
 
@@ -288,6 +290,7 @@ int dv_infer_async(void *, void *, Model *model, char *inputs, void *, bool, Req
     for (int phase = 0; phase < PHASES; phase++) {
         noise = noise * 1664525 + 1013904223;
         request->length[phase] = set.phase_ns[phase] + (noise >> 8) % (set.jitter_ns + 1) / 250 * 250;
+        if (phase == H2D && request->number == set.slow_h2d_at) request->length[phase] += set.slow_h2d_ns;
         request->start[phase] = later(ready, free_from[phase]);
         ready = free_from[phase] = request->start[phase] + request->length[phase];
     }

@@ -76,7 +76,10 @@ def read_deadline(views: RunViews) -> Deadline:
     )
 
 
-def read_slow_frames(views: RunViews) -> list[SlowFrame]:
+def read_slow_frames(views: RunViews) -> list[SlowFrame] | None:
+    """None if the run has too few single inferences for any to stand out."""
+    if not views.rows("_tracecap_fence"):
+        return None
     if not views.rows("_tracecap_suspect"):
         return []  # the usual case, which need not pay for the other views
     coincided: dict[int, list[Coincidence]] = {}

@@ -182,7 +182,7 @@ class Summary(Result):
     binary: Binary
     power: Power
     deadline: Deadline
-    slow_frames: list[SlowFrame]
+    slow_frames: list[SlowFrame] | None
     flight: FlightWindows | None
     counters: list[Counter]
     facts: dict[str, Value]

@@ -23,9 +23,9 @@ class Gathered:
     latencies: "Latencies | None"
 
 
-def gather(trace: "Trace", form: str, run: int = 0) -> Gathered:
+def gather(trace: "Trace", form: str, run: int = 0, deadline: str | None = None) -> Gathered:
     """What a report needs from a trace while it is open."""
-    summary = trace.summary(run)
+    summary = trace.summary(run, deadline=deadline)
     if form != "html":
         return Gathered(summary, None)
     from tracecap.analysis.latencies import read_latencies

@@ -72,7 +72,7 @@ def _details(summary: Summary, console: Console) -> tuple[list[Line], list[Line]
 
 
 def _slow_frames(summary: Summary, console: Console) -> list[Line]:
-    slow, lines = summary.slow_frames, deadline_lines(summary)
+    slow, lines = summary.slow_frames or [], deadline_lines(summary)
     for position, frame in enumerate(slow[:MAX_SLOW_FRAMES]):
         lines.append(("" if position else "Slowest", slow_frame_line(frame)))
     shown = [(label, Text(_fitted(text, console))) for label, text in lines]

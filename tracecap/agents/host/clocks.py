@@ -9,7 +9,7 @@ _ATTEMPTS = 5
 
 
 def log_clock_snapshot(sink: Sink, moment: str) -> None:
-    """As the facts `run.clocks.MOMENT.CLOCK`. Only on Linux is our clock one that Perfetto knows."""
+    """As the facts `run.clocks.MOMENT.CLOCK`. Perfetto knows our clock only on Linux."""
     if sys.platform != "linux":
         return
     # Another thread can run between two readings, so the tightest attempt is kept.

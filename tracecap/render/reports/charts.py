@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tracecap.analysis.latencies import Latencies
 from tracecap.render import units
+from tracecap.render.slow_frame_lines import slow_frame_line
 
 WIDTH, HEIGHT = 520, 230
 LEFT, RIGHT, TOP, BOTTOM = 62, 500, 20, 190
@@ -35,6 +36,13 @@ class Marker:
 
 
 @dataclass(frozen=True)
+class SlowMark:
+    x: float
+    y: float
+    text: str
+
+
+@dataclass(frozen=True)
 class Chart:
     title: str
     x_title: str
@@ -42,6 +50,7 @@ class Chart:
     y_ticks: list[tuple[float, str]]
     shapes: list[Shape]
     markers: list[Marker] = field(default_factory=list)
+    slow: list[SlowMark] = field(default_factory=list)
 
 
 class _Axis:
@@ -165,4 +174,14 @@ def _over_time(runs: dict[int, Latencies], what: str, unit: str) -> Chart:
             there_and_back = np.concatenate([across, across[::-1]])
             shapes.append(Shape(series, "band", _points(there_and_back, y.at(outline))))
         shapes.append(Shape(series, "line", _points(across, y.at(list(map(np.median, groups))))))
-    return Chart(title, x_title, x.ticks(), y.ticks(unit), shapes)
+    slow = [
+        SlowMark(
+            float(x.at(one.frame)),
+            float(y.at(one.dur_ns or one.dur_ticks or 0)),
+            slow_frame_line(one),
+        )
+        for run in runs.values()
+        if run.numbering == "frame"
+        for one in run.summary.slow_frames or ()
+    ]
+    return Chart(title, x_title, x.ticks(), y.ticks(unit), shapes, slow=slow)

@@ -6,6 +6,7 @@ from typing import Any
 from tracecap.analysis.diffing.result import Diff, Gate, LayerChange
 from tracecap.analysis.summary import Summary
 from tracecap.engine.base import Table
+from tracecap.render.slow_frame_lines import slow_frame_line
 
 Row = dict[str, Any]
 
@@ -57,6 +58,11 @@ def _summary_rows(summary: Summary) -> Iterator[Row]:
     for row in summary.operators:
         own = {"name": row.op, "count": row.layer_count, "mean_ns": row.per_inference_ns}
         yield vars(row) | own | {"section": "operator"}
+    for frame in summary.slow_frames or ():
+        own = {"index": frame.frame, "name": frame.culprit, "note": slow_frame_line(frame)}
+        yield own | {"section": "slow_frame", "value": frame.dur_ns}
+    for drops in summary.deadline.drop_reasons:
+        yield {"section": "drops", "name": drops.reason, "count": drops.count}
     others = {
         key: value for key, value in summary.to_dict().items() if key not in ("trace", "facts")
     }

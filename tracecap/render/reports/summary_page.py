@@ -19,6 +19,7 @@ from tracecap.render.reports.page import (
     timing_cell,
 )
 from tracecap.render.side_by_side import Row, SideBySide, compare
+from tracecap.render.slow_frame_lines import coincidences, deadline_lines
 from tracecap.render.summary_details import detail_lines, part_name
 
 TOP_LAYERS = 10
@@ -67,9 +68,11 @@ def _one_run(summary: Summary, gate: Gate | None) -> Page:
     ] or [(what, Cell("unknown"))]
     if runs.fps is not None:
         figures.append(("FPS", Cell(units.rate(runs.fps))))
+    if (misses := summary.deadline.misses) is not None:
+        figures.append((f"Over {units.duration(summary.deadline.limit_ns)}", count_cell(misses)))
     details = [
         [Cell(label, tone="label"), Cell(text, tone="prose")]
-        for label, text in detail_lines(summary)
+        for label, text in deadline_lines(summary) + detail_lines(summary)
     ]
     facts = [[Cell(key), Cell(str(value))] for key, value in summary.facts.items()]
     return Page(
@@ -81,6 +84,7 @@ def _one_run(summary: Summary, gate: Gate | None) -> Page:
         [summary_lines.basis_line(summary)],
         gate_alerts(gate) + issue_alerts(summary),
         [
+            _slow_frames(summary),
             _breakdown(summary),
             *_layers(summary),
             Sheet("Totals", ["", ""], details),
@@ -95,6 +99,21 @@ def _one_run(summary: Summary, gate: Gate | None) -> Page:
 def _share(share_pct: float | None, timing: str | None, full: float = 100) -> dict[str, Cell]:
     share = Cell(units.percent(share_pct), share_pct, timing)
     return {"": bar_cell(share_pct, full, timing), "Share": share}
+
+
+def _slow_frames(summary: Summary) -> Sheet:
+    rows = [
+        {
+            "Frame": Cell(str(frame.frame), frame.frame),
+            "Took": time_cell(frame.dur_ns, frame.dur_ticks, summary.inference.timing),
+            "Culprit": Cell(frame.culprit or "(outside any stage or layer)"),
+            "Grew by": time_cell(frame.growth_ns, frame.growth_ticks, None),
+            "On the CPU": time_cell(frame.culprit_cpu_ns, None, None),
+            "Coincided with": Cell(coincidences(frame), tone="prose"),
+        }
+        for frame in summary.slow_frames or ()
+    ]
+    return Sheet.of("Slow frames", rows)
 
 
 def _breakdown(summary: Summary) -> Sheet:
