@@ -94,7 +94,7 @@ def test_query_reads_other_tools_traces(trace):
 def test_bad_sql_is_pointed_at(trace):
     message = tracecap("query", trace, "--sql", "SELECT nope FROM tracecap_layer").error()
     assert message.startswith("error: The SQL failed: no such column: nope.")
-    assert message.endswith("SELECT nope FROM tracecap_layer\n       ^\n")
+    assert message.endswith("\n    SELECT nope FROM tracecap_layer\n           ^\n")
     assert "syntax error" in tracecap("query", trace, "--sql", "SELEC 1").error()
 
 

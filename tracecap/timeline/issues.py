@@ -18,7 +18,7 @@ RATE_UNKNOWN = IssueCode(
     "clock.rate_unknown",
     "warning",
     "A clock's rate is unknown. One tick is drawn as one nanosecond, and no times are reported.",
-    "For a 96 MHz clock, run: tracecap convert RUN.tclog --clock-hz 96MHz --force",
+    "Run `tracecap import` or `tracecap convert` with the rate, as in --clock-hz 96MHz.",
 )
 CLOCK_UNRELATED = IssueCode(
     "clock.restarted",
