@@ -8,7 +8,7 @@ from tracecap.importers.contract import Request
 from tracecap.pipeline.importing import import_run
 from tracecap.pipeline.outputs import Outputs
 
-SMALL_BYTES = 1_500_000
+SMALL_BYTES = 1_000_000
 RUNS = [slower(MODEL[:3] * 9 + MODEL[3:], ticks) for ticks in range(10)]
 WIDE = [(op, f"{name}{n}", ms, calls) for n in range(25) for op, name, ms, calls in NODES]
 SAMPLES = {

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from tracecap.errors import TracecapError
 from tracecap.text.lines import Line
@@ -13,6 +14,7 @@ _SEPARATORS = ",;\t|"
 _ABSENT = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
 _TRUE = frozenset({"true", "1", "yes", "y", "wahr", "vrai", "verdadero", "vero", "waar"})
 _FALSE = frozenset({"false", "0", "no", "n", "falsch", "faux", "falso", "onwaar"})
+_UNGROUPED = str.maketrans("", "", ".,'’ ")
 # By decimal mark: an optional sign, digits that may be grouped, a fraction and an exponent.
 _NUMBERS = {
     mark: re.compile(
@@ -30,7 +32,7 @@ class Header:
     names: list[str]
     separator: str
 
-    @property
+    @cached_property
     def keys(self) -> list[str]:
         """The names in lower case, with `_` between words."""
         return [re.sub(r"[\s-]+", "_", name.lower()) for name in self.names]
@@ -93,7 +95,7 @@ def read_number(cell: str, decimal_mark: str) -> float | None:
     if not found:
         raise ValueError(cell)
     whole, fraction, exponent = found.groups("")
-    return float(f"{re.sub(r'[^0-9]', '', whole)}.{fraction}{exponent}")
+    return float(f"{whole.translate(_UNGROUPED)}.{fraction}{exponent}")
 
 
 def read_integers(cells: Sequence[str]) -> list[int | None]:

@@ -132,8 +132,9 @@ class Reader:
             return False
         row = _row(self._header, text, "tag")
         cell = row.get("event", "")
-        # 1.000 is a thousand only after 999.
-        index = tables.read_integers([cell] if 999 in self._numbered else [cell, "0.000"])[0]
+        if 999 not in self._numbered:  # 1.000 is a thousand only after 999
+            cell = cell.removesuffix(".000").removesuffix(",000")
+        (index,) = tables.read_integers([cell])
         if index is None or not 0 <= index < MAX_DUMP_EVENTS or not row.get("tag"):
             return False
         ticks = row.get("ticks", "")
