@@ -52,7 +52,8 @@ def bench_size(folder):
         flash, ram = map(sum, zip(*sizes.values(), strict=True))
         yield Finding(
             f"Firmware, cortex-{core}, {clock}, -Os, 1 KB ring: every call linked",
-            f"{flash:,} B flash, {ram:,} B RAM; with RTT {flash + rtt_flash:,} B, {ram + rtt_ram:,} B",
+            f"{flash:,} B flash, {ram:,} B RAM; "
+            f"with RTT {flash + rtt_flash:,} B, {ram + rtt_ram:,} B",
             "at most 2,048 B flash (TFLM: 80 KB RAM)",
             flash + rtt_flash <= 2048,
         )

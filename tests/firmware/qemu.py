@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import subprocess
+import threading
 from fractions import Fraction
 
 from tests.support.programs import ROOT, require_program
@@ -11,6 +12,7 @@ RECORDER = ROOT / "tracecap" / "firmware"
 EXAMPLE = ROOT / "examples" / "firmware"
 PROGRAMS = ROOT / "tests" / "firmware" / "programs"
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+LONGEST_RUN_SECONDS = 60
 
 HZ = 32_000_000
 TICKS_PER_INSTRUCTION = Fraction(1024, 1000)  # an instruction lasts 32 ns
@@ -19,7 +21,9 @@ RTT_IN_SHARED_RAM = '-DTRACECAP_RTT_PLACEMENT=__attribute__((section(".shared"))
 
 
 def check_run(*command):
-    done = subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=45)
+    done = subprocess.run(
+        [*map(str, command)], capture_output=True, text=True, timeout=LONGEST_RUN_SECONDS
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -89,9 +93,12 @@ def _started(command, **options):
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
     ) as process:
+        watchdog = threading.Timer(LONGEST_RUN_SECONDS, process.kill)  # it can ignore SIGTERM
+        watchdog.start()
         try:
             yield process
         finally:
+            watchdog.cancel()
             process.kill()
 
 

@@ -59,7 +59,7 @@ def test_an_interrupt_lands_inside_the_layer_that_it_interrupted(tmp_path):
     layers = rows(trace, "SELECT ts, dur FROM tracecap_layer ORDER BY ts")
     [(start, length, track)] = rows(trace, "SELECT ts, dur, track_id FROM slice WHERE name='timer'")
 
-    # An inference lasts a little over 20,480 ticks, so the timer fires in the second after it is set.
+    # An inference lasts a little over 20,480 ticks, so the timer fires during the third.
     assert [ts < start and start + length < ts + dur for ts, dur in layers] == [0, 0, 1, 0]
     assert start - layers[1][0] == pytest.approx(29_500 * TICK_NS, abs=650 * TICK_NS)
     assert layers[2][1] - layers[1][1] > length > 0
@@ -69,7 +69,7 @@ def test_an_interrupt_lands_inside_the_layer_that_it_interrupted(tmp_path):
 def system_counter_port(bits):
     return [
         "-DTRACECAP_CLOCK_START()=(void)0",
-        f"-DTRACECAP_CLOCK_READ()=(*(volatile uint32_t *)0x58100008u << {32 - bits} >> {32 - bits})",
+        f"-DTRACECAP_CLOCK_READ()=(*(volatile uint32_t *)0x58100008u & {2**bits - 1}u)",
         f"-DTRACECAP_CLOCK_BITS={bits}",
         '-DTRACECAP_CLOCK_NAME="system counter"',
     ]
