@@ -24,9 +24,7 @@ def prepare(
     iterations: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Stop after N whole inferences.")
     ] = None,
-    duration: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Stop after this long.")
-    ] = None,
+    duration: float | None = None,
     warmup: Annotated[
         int, typer.Option(min=0, metavar="N", help="Inferences to mark as warm-up, on top.")
     ] = 0,
@@ -61,9 +59,8 @@ def prepare(
     from tracecap.agents.firmware.driver import Listener
     from tracecap.agents.firmware.settings import read_settings
 
-    for flag, seconds in (("--duration", duration), ("--timeout", timeout)):
-        if seconds is not None and not 0 < seconds < math.inf:
-            raise UsageError(f"{flag} {seconds:g} is not a time to wait.", "Give seconds, like 60.")
+    if not 0 < timeout < math.inf:
+        raise UsageError(f"--timeout {timeout:g} is not a time to wait.", "Give seconds, like 60.")
     if (port is None) == (jlink is None):
         raise UsageError(
             "capture firmware reads either a port or a probe.",

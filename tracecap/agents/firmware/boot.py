@@ -19,7 +19,8 @@ class Boot:
         self._marks: list[Mark] = []
         self._rows = 0
         self._tags_used = np.zeros(NAME_MASK + 1, bool)
-        self.is_learning = False  # the last frame added to the dictionary, so the next may too
+        self.is_new = True  # nothing has been taken yet
+        self.is_learning = False  # the last frame added to its first names, so the next may too
         # A loss can hide a reboot, after which tags mean other names. What follows one therefore
         # waits for the dictionary to come round. This is how many parts and marks came before.
         self._beyond_doubt: tuple[int, int] | None = None
@@ -41,15 +42,14 @@ class Boot:
         self._marks += marks
         self._rows += len(records.head)
         types = records.head & TYPE_MASK
-        # A counter's datum has no name.
-        is_named = (types > Type.LINE) & np.append(True, types[:-1] != Type.COUNTER)[: len(types)]
-        is_named |= (types > Type.LINE) & (types != Type.DATUM)
+        is_named = types > Type.LINE
+        is_named[1:] &= (types[1:] != Type.DATUM) | (types[:-1] != Type.COUNTER)
         self._tags_used[records.head[is_named] >> NAME_SHIFT & NAME_MASK] = True
 
     def learn(self, excerpt: Excerpt) -> None:
         if self.dictionary.ends_a_repeat(excerpt):
             self._beyond_doubt = None
-        self.is_learning = self.dictionary.is_news(excerpt)
+        self.is_learning = self.is_new and self.dictionary.is_news(excerpt)
         self.dictionary.add(excerpt)
 
     @property
@@ -78,4 +78,5 @@ class Boot:
         taken = Records.join(self._parts), self._marks
         self._parts, self._marks, self._rows, self._beyond_doubt = [], [], 0, None
         self._tags_used[:] = False
+        self.is_new = False
         return taken

@@ -1,5 +1,7 @@
 """The recorder's bytes in, events out. It does no I/O, and where reads split does not matter."""
 
+import itertools
+import operator
 from collections import deque
 
 from tracecap.agents.firmware import issues
@@ -15,7 +17,7 @@ from tracecap.agents.firmware.settings import Settings
 from tracecap.errors import TracecapError
 from tracecap.eventlog.sink import Sink
 
-_BATCH_BYTES = 1 << 17  # its columns then stay in the processor's cache
+_BATCH_BYTES = 1 << 18
 _LINES_BEFORE_A_FRAME = 10_000
 
 
@@ -95,22 +97,32 @@ class Decoder:
         if self.is_done or not pieces:
             return
         events = int(FrameKind.EVENTS)
-        records, headers = read_events([payload for kind, payload in pieces if kind == events])
+        runs = [
+            (kind, [payload for _, payload in run])
+            for kind, run in itertools.groupby(pieces, operator.itemgetter(0))
+        ]
+        records, headers = read_events([payloads for kind, payloads in runs if kind == events])
         batch = self._batch = _Batch(records)
-        next_header = iter(headers).__next__
-        for kind, payload in pieces:
-            if kind == events and (header := next_header()):
+        next_headers = iter(headers).__next__
+        for kind, payloads in runs:
+            if kind != events:
+                for payload in payloads:
+                    self._other_arrived(kind, payload)
+                continue
+            for header in next_headers():
                 self._frame_arrived(header).is_learning = False
                 batch.reached += header.rows
-            elif kind == TEXT:
-                self._say(self._console.feed(payload))
-            elif kind in (FrameKind.DICTIONARY, FrameKind.BOOT) and (read := read_excerpt(payload)):
-                self._excerpt_arrived(*read, is_first=kind == FrameKind.BOOT)
-            else:
-                self._ends_in_damage = True
-                if kind != DAMAGE and kind >> 4 != events >> 4:
-                    self._other_version = kind >> 4
         self._draw_if_ready()
+
+    def _other_arrived(self, kind: int, payload: bytes) -> None:
+        if kind == TEXT:
+            self._say(self._console.feed(payload))
+        elif kind in (FrameKind.DICTIONARY, FrameKind.BOOT) and (read := read_excerpt(payload)):
+            self._excerpt_arrived(*read, is_first=kind == FrameKind.BOOT)
+        else:
+            self._ends_in_damage = True
+            if kind != DAMAGE and kind >> 4 != FrameKind.EVENTS >> 4:
+                self._other_version = kind >> 4
 
     def _frame_arrived(self, header: Header, *, is_new_boot: bool = False) -> Boot:
         self._console.frame_passed()
@@ -131,8 +143,8 @@ class Decoder:
             if is_first := boot.dictionary.contradicts(excerpt):
                 self._batch.hand_to(boot)
                 boot.forget_the_doubtful()
-            elif boot.dictionary.is_news(excerpt):
-                self._draw_if_ready()  # as it would have been, had a read ended here
+            elif boot.dictionary.is_news(excerpt) and (boot.is_new or excerpt.may_name_a_context):
+                self._draw_if_ready()  # with the names that it would get, had a read ended here
         self._frame_arrived(header, is_new_boot=is_first).learn(excerpt)
 
     def _begin_boot(self, header: Header) -> Boot:

@@ -1,5 +1,6 @@
 """A boot's names, facts and clock rate, put together from the frames that repeat them."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -23,20 +24,27 @@ class Excerpt(NamedTuple):
     offset: int
     text: bytes
 
+    @property
+    def may_name_a_context(self) -> bool:
+        return _CONTEXT_TAG in self.text
+
 
 def read_excerpt(payload: bytes) -> tuple[Header, Excerpt] | None:
     """None if the frame is malformed."""
     if not (found := _OPENING.match(payload)):
         return None
-    sequence, dropped, high, low, hz, bits, flags, offset = numbers = [
-        sum((byte & 0x7F) << 7 * place for place, byte in enumerate(varint))
-        for varint in found.groups()
-    ]
+    numbers = list(map(_number, found.groups()))
+    sequence, dropped, high, low, hz, bits, flags, offset = numbers
     time = high << 32 | low
     if max(numbers) >> 32 or time >= MAX_TICKS or offset > MAX_BYTES:
         return None
     text = payload[found.end() :]
     return Header(sequence, dropped, time, time), Excerpt(hz, bits, flags, offset, text)
+
+
+@functools.lru_cache(maxsize=256)
+def _number(varint: bytes) -> int:
+    return sum((byte & 0x7F) << 7 * place for place, byte in enumerate(varint))
 
 
 class Dictionary:

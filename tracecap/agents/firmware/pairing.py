@@ -132,8 +132,11 @@ def _innermost_open(groups: Ints, row: Ints, end: Ints) -> Ints:
     """For each slice, the latest of its group that had begun and not ended, or -1."""
     order = np.argsort(groups, kind="stable")
     found = np.full(len(row), -1)
-    follows = groups[order[1:]] == groups[order[:-1]]
-    found[order[1:][follows]] = order[:-1][follows]
+    groups = groups[order]
+    # Most slices end before the next begins, and so hold none.
+    holds_next = (end[order[:-1]] > row[order[1:]]) & (groups[1:] == groups[:-1])
+    holder = np.maximum.accumulate(np.where(holds_next, np.arange(len(holds_next)), -1))
+    found[order[1:]] = np.where((holder >= 0) & (groups[holder] == groups[1:]), order[holder], -1)
     looking = np.flatnonzero(found >= 0)
     while len(looking := looking[end[found[looking]] < row[looking]]):
         # What a finished slice has skipped was finished too, so each round doubles the reach.

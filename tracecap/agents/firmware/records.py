@@ -1,5 +1,6 @@
 """The recorder's records as columns, and their decoding from many frames at once."""
 
+import itertools
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
@@ -12,6 +13,7 @@ MAX_TICKS = 1 << 60
 MAX_VARINT_BYTES = 5
 NAME_SHIFT, INDEX_SHIFT, CONTEXT_SHIFT = 4, 12, 22
 TYPE_MASK, NAME_MASK, INDEX_MASK = 0xF, 0xFF, 0x3FF
+_UNUSED_BITS = np.array([32, 24, 16, 8, 0], np.uint32)  # of a word, by the varint's length
 
 
 class Type(IntEnum):
@@ -69,22 +71,40 @@ def is_event(types: Ints) -> Mask:
     return found
 
 
-def read_events(payloads: Sequence[bytes]) -> tuple[Records, list[Header | None]]:
-    """The records of events frames. A malformed frame has no header and gives no records."""
-    sound = [len(payload) >= 4 and payload[-1] < 0x80 for payload in payloads]
-    while kept := [payload for payload, ok in zip(payloads, sound, strict=True) if ok]:
-        result = _read_sound(kept)
+def read_events(runs: Sequence[Sequence[bytes]]) -> tuple[Records, list[list[Header]]]:
+    """The records in runs of events frames, and each run's headers.
+
+    Frames with nothing missing between them share one header. Malformed ones are left out.
+    """
+    payloads = list(itertools.chain.from_iterable(runs))
+    run_of = np.repeat(np.arange(len(runs)), [len(run) for run in runs])
+    headers: list[list[Header]] = [[] for _ in runs]
+    sound = np.array([len(payload) >= 4 and payload[-1] < 0x80 for payload in payloads], bool)
+    while sound.any():
+        payloads, run_of = list(itertools.compress(payloads, sound.tolist())), run_of[sound]
+        result = _read_sound(payloads)
         if isinstance(result, tuple):
-            headers = iter(result[1])
-            return result[0], [next(headers) if ok else None for ok in sound]
-        verdicts = iter(result.tolist())
-        sound = [ok and next(verdicts) for ok in sound]
-    return NO_RECORDS, [None] * len(payloads)
+            for run, *fields in _merged(result[1], run_of):
+                headers[run].append(Header(*fields))
+            return result[0], headers
+        sound = result
+    return NO_RECORDS, headers
 
 
-def _read_sound(payloads: Sequence[bytes]) -> tuple[Records, list[Header]] | Mask:
-    """Or else which payloads may yet be sound."""
-    numbers, ends = _varints(np.frombuffer(b"".join(payloads), np.uint8))
+def _merged(headers: Ints, run_of: Ints) -> list[list[int]]:
+    sequence, dropped, time, last_time, events, rows = headers
+    continues = (run_of[1:] == run_of[:-1]) & (sequence[1:] == (sequence + events)[:-1])
+    continues &= (dropped[1:] == dropped[:-1]) & (time[1:] >= last_time[:-1])
+    first, last = np.flatnonzero(np.append(True, ~continues)), np.append(~continues, True)
+    opening = (column[first] for column in (run_of, sequence, dropped, time))
+    totals = (np.add.reduceat(column, first) for column in (events, rows))
+    merged: list[list[int]] = np.stack([*opening, last_time[last], *totals], axis=1).tolist()
+    return merged
+
+
+def _read_sound(payloads: Sequence[bytes]) -> tuple[Records, Ints] | Mask:
+    """With the columns of their headers, or else which payloads may yet be sound."""
+    numbers, ends = _varints(b"".join(payloads))
     stops = np.searchsorted(ends, np.cumsum([len(payload) for payload in payloads]))
     counts = np.diff(stops, prepend=0)
     sound: Mask = (counts >= 4) & (counts % 2 == 0)
@@ -114,18 +134,20 @@ def _read_sound(payloads: Sequence[bytes]) -> tuple[Records, list[Header]] | Mas
     origins = times - elapsed[row_stops - rows]
     event_counts = np.diff(np.cumsum(np.append(0, events))[row_stops], prepend=0)
     columns = heads[firsts], values[firsts], times, origins + elapsed[row_stops], event_counts, rows
-    headers = list(map(Header._make, np.stack(columns, axis=1).tolist()))
-    return Records(head, elapsed[1:] + np.repeat(origins, rows), value), headers
+    return Records(head, elapsed[1:] + np.repeat(origins, rows), value), np.stack(columns)
 
 
-def _varints(data: "np.typing.NDArray[np.uint8]") -> tuple[Ints, Ints]:
+def _varints(data: bytes) -> tuple[Ints, Ints]:
     """Each number, and where its last byte is. One that is too long comes out too large."""
-    ends = np.flatnonzero(data < 0x80)
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8) < 0x80)
     lengths = np.diff(ends, prepend=-1)
-    numbers = data[ends].astype(np.int64)
-    longer = np.flatnonzero(lengths > 1)
-    for back in range(1, MAX_VARINT_BYTES):
-        numbers[longer] = numbers[longer] << 7 | data[ends[longer] - back] & 0x7F
-        longer = longer[lengths[longer] > back + 1]
-    numbers[longer] = 1 << 32
+    # Read the four bytes that end each number as one word, and squeeze out every eighth bit.
+    words = np.ndarray(len(data), "<u4", bytes(3) + data, strides=1)[ends]
+    words >>= _UNUSED_BITS.take(lengths, mode="clip")
+    words = words & 0x007F007F | words >> 1 & 0x3F803F80
+    numbers = (words & 0x3FFF | words >> 2 & 0x0FFFC000).astype(np.int64)
+    longer = np.flatnonzero(lengths > 4)
+    first_bytes = np.frombuffer(data, np.uint8)[ends[longer] - 4]
+    numbers[longer] = numbers[longer] << 7 | first_bytes & 0x7F
+    numbers[longer[lengths[longer] > MAX_VARINT_BYTES]] = 1 << 32
     return numbers, ends

@@ -24,19 +24,23 @@ OWN_NAMES = frozenset(
     | {"load model", "read profile", "monitor", "read device statistics"}
     | {NOT_RECORDED, TRIGGER, "gc", "garbage collection", "interrupt"}
     | {HOST_CLOCK.name, "onnxruntime", "cpu", "uptime"}
+    | {"main", "span", "instant", "SysTick", "DWT CYCCNT"}
+    | {"dropped", "lost", "reboot", "frozen clock"}
     | {f"slot {number} roundtrip" for number in range(64)}
 )
 OWN_RATE_SOURCES = frozenset(
     {"", HOST_CLOCK.rate_source, "its profile format", "--clock-hz"}
     | {"the core clock that the firmware was built for", "the firmware reports microseconds"}
+    | {"the firmware's tracecap_start()"}
 )
 _NUMBER_ARGUMENTS = frozenset(
-    {"warmup", "counted", "cycles", "samples"}
+    {"warmup", "counted", "cycles", "samples", "events"}
     | {"generation", "collected", "cpu_ns", "voluntary_switches", "involuntary_switches"}
 )
 # The metrics depend on these, so a value that is not listed is replaced and not dropped.
 _WORD_ARGUMENTS = {
-    "excluded": {"dropped", "failed", "interrupted", "partial", "loss", "discarded", "other job"},
+    "excluded": {"dropped", "failed", "interrupted", "partial", "loss", "discarded", "other job"}
+    | {"reboot", "frozen clock"},
     "parts": {"lost"},
     "severity": {"error", "warning", "note"},
 }
