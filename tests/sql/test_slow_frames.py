@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import tracecap
+from tracecap.agents.ara240.issues import THROTTLED
 from tracecap.errors import UsageError
 from tracecap.eventlog.gaps import mark_gap
 from tracecap.eventlog.vocabulary import HOST_CLOCK, Clock, Kind, Rule, Track
@@ -198,3 +199,17 @@ def test_every_report_has_the_slow_frames_and_html_marks_them(log):
     assert (float(x3) < float(x30), float(y3) < float(y30)) == (True, True)
     assert re.search(r"\| 3 +\| 60.0 ms +\| a +\| 50.0 ms", tracecap(*command, "markdown").out)
     assert ",slow_frame,30,pre," in tracecap(*command, "csv").out
+
+
+def test_a_retry_and_a_warning_coincide_with_their_own_frame(log):
+    for number in range(20):
+        at, length = number * PERIOD, (50 if number in (4, 9) else 10) * MS
+        log.frame(
+            number, at, length, (Kind.STAGE, "npu", at, length, {"retries": 2 * (number == 4)})
+        )
+    log.issue(THROTTLED, "Hot.", frame=9, at=(log.clock(HOST_CLOCK), 4 * PERIOD + MS))
+    slow = log.trace().summary().slow_frames
+    assert {f.frame: [(c.kind, c.name, c.count) for c in f.coincided] for f in slow} == {
+        4: [("retry", "npu", 2)],
+        9: [("issue", "ara240.throttled", 1)],
+    }
