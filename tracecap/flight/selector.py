@@ -14,11 +14,11 @@ from tracecap.flight.axis import Axis, Timed
 from tracecap.flight.keeper import Keeper
 from tracecap.flight.memory import PINNED, Memory
 from tracecap.flight.pins import Pins
+from tracecap.flight.requests import TRIGGER
 from tracecap.flight.settings import Flight
 from tracecap.flight.store import Store
 from tracecap.flight.tally import Outcomes, Tally, of_category
 from tracecap.flight.windows import (
-    TRIGGER,
     Cause,
     Trigger,
     Window,

@@ -15,7 +15,6 @@ from tracecap.eventlog.vocabulary import NO_FRAME, Kind, SyncPoint
 from tracecap.flight.axis import Axis, Moment, Timed
 
 NOT_RECORDED = "not recorded"
-TRIGGER = "trigger"  # the category of an instant that asks for a window
 NO_WINDOW = -1
 
 Cause = Literal["slow", "request", "issue", "drop", "start"]

@@ -1,4 +1,4 @@
-"""The log writer of a flight recording, and the ways to ask it for a window."""
+"""The log writer of a flight recording."""
 
 import signal
 import threading
@@ -6,29 +6,16 @@ import time
 from collections import deque
 from pathlib import Path
 
-from tracecap.eventlog.gaps import GAP_TRACK
-from tracecap.eventlog.sink import Contents, Sink
-from tracecap.eventlog.vocabulary import HOST_CLOCK, NO_START, EventType, Kind, Rule
+from tracecap.eventlog.sink import Contents
+from tracecap.eventlog.vocabulary import HOST_CLOCK, NO_START
 from tracecap.eventlog.writer import LogWriter
 from tracecap.files import write_error
+from tracecap.flight.requests import mark_trigger
 from tracecap.flight.selector import Selector
 from tracecap.flight.settings import Flight
 from tracecap.flight.store import Store
-from tracecap.flight.windows import TRIGGER
 
 FIGURES_SECONDS = 2.0
-
-
-def open_log(path: Path, flight: Flight | None) -> LogWriter:
-    return LogWriter(path) if flight is None else FlightWriter(path, flight)
-
-
-def mark_trigger(sink: Sink, reason: str, host_ns: int = NO_START) -> None:
-    """Without `host_ns`, it follows the events so far, whichever clock they are on."""
-    rule = Rule.END_TO_END if host_ns == NO_START else Rule.MEASURED
-    mark = sink.type(EventType(Kind.INSTANT, TRIGGER, rule, category=TRIGGER))
-    where = sink.track(GAP_TRACK), sink.clock(HOST_CLOCK)
-    sink.event(mark, *where, start=host_ns, arguments={"reason": reason})
 
 
 class FlightWriter(LogWriter):

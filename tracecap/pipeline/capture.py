@@ -10,8 +10,8 @@ from pathlib import Path
 from tracecap.agents.contract import Driver, Session
 from tracecap.agents.host.facts import log_host_facts
 from tracecap.errors import TracecapError
+from tracecap.eventlog.writer import LogWriter
 from tracecap.flight.settings import Flight
-from tracecap.flight.writer import open_log
 from tracecap.pipeline import issues
 from tracecap.pipeline.labels import label_facts
 from tracecap.pipeline.outputs import Outputs, remove_old
@@ -48,6 +48,14 @@ def capture(
         except TracecapError as error:
             raise keeping(outputs.log, error) from error
         return Captured(outputs, finish(outputs, progress) or log.has_error, failure)
+
+
+def open_log(path: Path, flight: Flight | None) -> LogWriter:
+    if flight is None:
+        return LogWriter(path)
+    from tracecap.flight.writer import FlightWriter  # a plain recording starts sooner without
+
+    return FlightWriter(path, flight)
 
 
 def finish(outputs: Outputs, progress: Progress = SILENT) -> bool:

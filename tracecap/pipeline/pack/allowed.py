@@ -13,7 +13,8 @@ from tracecap.agents.registry import installed_agents
 from tracecap.errors import UsageError
 from tracecap.eventlog.issues import IssueCode
 from tracecap.eventlog.vocabulary import GAP, HOST_CLOCK, NPU_TRACKS, SETUP, Fact, Value
-from tracecap.flight.windows import NOT_RECORDED, TRIGGER
+from tracecap.flight.requests import TRIGGER
+from tracecap.flight.windows import NOT_RECORDED
 
 CONSOLE = "console"
 # Names that tracecap itself gives to slices, tracks, categories and clocks.

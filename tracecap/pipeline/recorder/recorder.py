@@ -16,10 +16,10 @@ from tracecap.agents.host.facts import log_host_facts, processor_name
 from tracecap.errors import TracecapError
 from tracecap.eventlog.vocabulary import NO_FRAME, EventType, Kind, Row, Track
 from tracecap.files import StrPath
+from tracecap.flight.requests import mark_trigger
 from tracecap.flight.settings import Flight
-from tracecap.flight.writer import mark_trigger, open_log
 from tracecap.pipeline import issues
-from tracecap.pipeline.capture import finish, keeping
+from tracecap.pipeline.capture import finish, keeping, open_log
 from tracecap.pipeline.labels import label_facts
 from tracecap.pipeline.outputs import plan_outputs, remove_old
 from tracecap.pipeline.recorder.journal import Journal
