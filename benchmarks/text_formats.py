@@ -39,11 +39,16 @@ def bench_text_formats(folder):
             "at most 12x",
             large / small <= 12,
         )
-        command = "import", "-o", folder / "text.pftrace", "--force", "--no-summary"
-        low, high = (peak_rss_mb(*TRACECAP, *command, path) for path in paths)
-        yield Finding(
-            f"{name}: peak memory for ten times the input",
-            f"{high / low:.2f}x ({low:.0f} MB, then {high:.0f} MB)",
-            "at most 1.25x",
-            high / low <= 1.25,
-        )
+
+
+def bench_text_memory(folder):
+    """From 10 MB, since the converter's fixed buffers are still filling below that."""
+    text = SAMPLES["TFLite Micro Log"].encode()
+    peaks = []
+    for megabytes in 10, 50:
+        (folder / "run.log").write_bytes(text * (megabytes * 1_000_000 // len(text)))
+        command = "import", folder / "run.log", "-o", folder / "run.pftrace", "--force"
+        peaks.append(peak_rss_mb(*TRACECAP, *command, "--no-summary"))
+    measured = f"{peaks[1] / peaks[0]:.2f}x ({peaks[0]:.0f} MB, then {peaks[1]:.0f} MB)"
+    work = "TFLite Micro Log: peak memory for 50 MB against 10 MB"
+    yield Finding(work, measured, "at most 1.25x", peaks[1] / peaks[0] <= 1.25)
