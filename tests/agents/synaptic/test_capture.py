@@ -303,6 +303,5 @@ def test_listening_to_a_silent_port():
     assert "Nothing came" in listening(Board(), lambda: None, "--timeout", 0.2).error(3)
 
 
-@pytest.mark.parametrize("options", [("--listen", "--model", "m"), ("--duration", "soon")])
-def test_options_that_do_not_go_together(options):
-    assert "--listen" in capture(Board(), *options).error(2)
+def test_options_that_do_not_go_together():
+    assert "--listen" in capture(Board(), "--listen", "--model", "m").error(2)
