@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.flight.test_windows import FlightBuilder, steady
 from tests.support.command import tracecap
 from tracecap.agents.ara240.issues import THROTTLED
 from tracecap.errors import UsageError
@@ -213,3 +214,22 @@ def test_a_retry_and_a_warning_coincide_with_their_own_frame(log):
         4: [("retry", "npu", 2)],
         9: [("issue", "ara240.throttled", 1)],
     }
+
+
+def test_a_flight_recordings_misses_cover_the_whole_run_and_say_if_estimated(tmp_path):
+    log = FlightBuilder(tmp_path, "5ms", window="10ms")
+    lengths = {number: 2 * MS + 1000 * number for number in range(1000)} | {
+        300: 9 * MS,
+        600: 6 * MS,
+    }
+    steady(log, 1000, lengths, flush_every=100)
+    trace = log.trace()
+    for limit, estimated in (2_500_000, True), (5 * MS, False), (7 * MS, False), (9 * MS, False):
+        deadline = trace.summary(deadline=f"{limit}ns").deadline
+        expected = sum(length > limit for length in lengths.values())
+        assert deadline.misses == pytest.approx(expected, abs=estimated)
+        assert deadline.misses_estimated == estimated
+    for form in "table", "markdown":
+        shown = " ".join(tracecap("summary", trace.path, "--format", form).out.split())
+        assert "of 1,000 inferences drawn, in 2 windows" in shown
+        assert "the windows alone" in shown

@@ -63,7 +63,8 @@ class FlightWindows(Result):
 
 def read_deadline(views: RunViews) -> Deadline:
     inference, missed = views.row("tracecap_inference_stats"), views.row("_tracecap_misses")
-    gap = views.row("tracecap_longest_gap")
+    # It sorts every frame, which a summary with no deadline should not pay for.
+    gap = views.row("tracecap_longest_gap") if missed else {}
     return Deadline(
         limit_ns=missed.get("limit_ns"),
         misses=missed.get("misses"),

@@ -9,8 +9,8 @@ _MAX_COINCIDENCES = 4
 
 
 def deadline_lines(summary: Summary) -> list[tuple[str, str]]:
-    """(label, text). Without a deadline, only the drops and what a flight recording kept."""
-    deadline, lines = summary.deadline, _flight_lines(summary)
+    """(label, text). Without a deadline, only the drops."""
+    deadline, lines = summary.deadline, []
     if deadline.limit_ns is not None:
         lines.append(("Deadline", f"{units.duration(deadline.limit_ns)}: {_misses(summary)}"))
         longest = {
@@ -25,14 +25,15 @@ def deadline_lines(summary: Summary) -> list[tuple[str, str]]:
     return lines
 
 
-def _flight_lines(summary: Summary) -> list[tuple[str, str]]:
+def flight_lines(summary: Summary) -> list[tuple[str, str]]:
+    """Which figures cover the whole run, for a trace that draws only windows of it."""
     if not (flight := summary.flight):
         return []
     kept = f"{flight.kept_count:,} of {units.counted(flight.count, 'inference')}"
     text = f"{kept} drawn, in {units.counted(flight.window_count, 'window')}"
     if flight.discarded_count:
         text += f"; no room for {flight.discarded_count:,} of {flight.trigger_count:,} triggers"
-    scope = "Latency, FPS, misses and drops cover the whole run; the rest, the windows alone."
+    scope = "Percentiles, FPS, misses and drops cover the whole run; the rest, the windows alone."
     return [("Cut" if flight.origin == "pack" else "Flight", text), ("", scope)]
 
 

@@ -8,7 +8,7 @@ from rich.text import Text
 from tracecap.analysis.summary import Summary
 from tracecap.render import units
 from tracecap.render.bar_table import printable
-from tracecap.render.slow_frame_lines import deadline_lines, slow_frame_line
+from tracecap.render.slow_frame_lines import deadline_lines, flight_lines, slow_frame_line
 from tracecap.render.summary_details import detail_lines
 from tracecap.render.summary_lines import (
     basis_line,
@@ -111,6 +111,7 @@ def _headline(summary: Summary, console: Console) -> Iterator[Line]:
     else:
         yield "Latency", line
     yield "", Text(basis_line(summary), "dim")
+    yield from ((label, Text(text)) for label, text in flight_lines(summary))
 
 
 def _verdict(summary: Summary, console: Console) -> Iterator[Line]:

@@ -19,7 +19,7 @@ from tracecap.render.reports.page import (
     timing_cell,
 )
 from tracecap.render.side_by_side import Row, SideBySide, compare
-from tracecap.render.slow_frame_lines import coincidences, deadline_lines
+from tracecap.render.slow_frame_lines import coincidences, deadline_lines, flight_lines
 from tracecap.render.summary_details import detail_lines, part_name
 
 TOP_LAYERS = 10
@@ -33,6 +33,7 @@ def summaries_page(summaries: Sequence[Summary], gates: Sequence[Gate | None] = 
     alerts = [Alert("note", note) for note in table.notes]
     for name, summary, gate in zip(table.columns, summaries, gates, strict=True):
         found = gate_alerts(gate) + issue_alerts(summary)
+        found += [Alert("note", text) for _, text in flight_lines(summary)]
         alerts += [replace(alert, text=f"{name}: {alert.text}") for alert in found]
     subtitle = ", ".join(table.traces)
     return Page(
@@ -81,7 +82,7 @@ def _one_run(summary: Summary, gate: Gate | None) -> Page:
         [summary.trace],
         summary.validity.verdict,
         figures,
-        [summary_lines.basis_line(summary)],
+        [summary_lines.basis_line(summary), *(text for _, text in flight_lines(summary))],
         gate_alerts(gate) + issue_alerts(summary),
         [
             _slow_frames(summary),
