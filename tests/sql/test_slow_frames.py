@@ -231,5 +231,5 @@ def test_a_flight_recordings_misses_cover_the_whole_run_and_say_if_estimated(tmp
         assert deadline.misses_estimated == estimated
     for form in "table", "markdown":
         shown = " ".join(tracecap("summary", trace.path, "--format", form).out.split())
-        assert "of 1,000 inferences drawn, in 2 windows" in shown
+        assert "8 of 1,000 inferences drawn, in 3 windows" in shown  # the first frame has one too
         assert "the windows alone" in shown
