@@ -102,7 +102,8 @@ class LogWriter(Sink):
 
     def _added(self, size: int) -> None:
         self._waiting_bytes += size
-        if self._waiting_bytes > BACKLOG_BYTES:
+        # An import loses nothing by waiting, so it need not hold as much.
+        if self._waiting_bytes > (BACKLOG_BYTES if self._live else BACKLOG_BYTES // 16):
             self.wait_for_writer()
 
     def _await_drain(self) -> None:

@@ -1,6 +1,7 @@
 """A summary on one screen: latency, where the time goes, the top layers and the verdict."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
@@ -41,7 +42,7 @@ _EXTENT_WORDS = {"layers": "sum of layers", "pipeline": "pipeline only"}
 def print_summary(summary: Summary, console: Console) -> None:
     run = summary.run
     facts = ", ".join(filter(None, (run.source, run.device)))
-    title = Text(_fitted(run.model or summary.trace, console), "bold")
+    title = Text(_fitted(run.model or Path(summary.trace).name, console), "bold")
     console.print(title + Text(f"  {_fitted(facts, console)}".rstrip(), "not bold dim"))
     leading, trailing = _details(summary, console)
     blocks = (

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from tracecap.viewer.server import LOOPBACK, ONLINE_PORT, ONLINE_UI, TraceServer
 
-# A run's tracks are one group, which the UI would show collapsed.
-_ON_LOAD = [{"id": "dev.perfetto.ExpandTracksByRegex", "args": [".*"]}]
+# A run's tracks are one group, which the UI would show collapsed. "System" has only clocks.
+_ON_LOAD = [{"id": "dev.perfetto.ExpandTracksByRegex", "args": ["^(?!System$)"]}]
 
 
 def browser_port(server: TraceServer) -> int:

@@ -2,7 +2,6 @@
 
 import threading
 import time
-import warnings
 from collections.abc import Callable
 from typing import Self
 
@@ -38,8 +37,7 @@ def frequency_mhz() -> float | None:
 
 def temperature_c() -> float | None:
     """The hottest processor sensor. Disks and batteries have sensors too, and are passed over."""
-    with warnings.catch_warnings(action="ignore"):
-        sensors = psutil.sensors_temperatures()
+    sensors = psutil.sensors_temperatures()
     ours = (found for name, found in sensors.items() if name.lower().startswith(_PROCESSOR_SENSORS))
     return max((sensor.current for found in ours for sensor in found), default=None)
 
