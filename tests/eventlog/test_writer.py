@@ -1,4 +1,5 @@
 import errno
+import sys
 import threading
 
 import numpy as np
@@ -37,6 +38,14 @@ def test_events_reach_the_disk_while_the_log_is_open(tmp_path):
     with LogWriter(tmp_path / "a.tclog") as log:
         log_inferences(log, range(3))
         wait_until(lambda: events_on_disk(log.path) == 3)
+
+
+def test_the_switch_interval_is_short_only_during_a_flush(tmp_path):
+    usual, seen = sys.getswitchinterval(), []
+    with LogWriter(tmp_path / "a.tclog") as log, LogWriter(tmp_path / "b.tclog"):
+        log.before_each_flush(lambda: seen.append(sys.getswitchinterval()))
+        wait_until(lambda: seen and min(seen) < usual / 5)
+    assert sys.getswitchinterval() == pytest.approx(usual, rel=0.01)
 
 
 def test_a_slow_disk_makes_recording_wait_and_drops_nothing(tmp_path, monkeypatch):

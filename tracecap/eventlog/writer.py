@@ -1,14 +1,19 @@
 """A sink that a background thread empties into a log file."""
 
+import math
 import os
+import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from types import TracebackType
 from typing import Self
+
+# numpy would load this on the writer's thread, which takes seconds while a program holds the GIL.
+import numpy.ma  # noqa: F401
 
 from tracecap.errors import TracecapError
 from tracecap.eventlog.encoder import ChunkEncoder
@@ -19,6 +24,26 @@ from tracecap.files import exists_error, write_error
 # Well inside the promised 250 ms, which must also cover waiting for the GIL and the write itself.
 FLUSH_SECONDS = 0.1
 BACKLOG_BYTES = 64 << 20
+_TURN_SECONDS = 0.0005
+
+
+@contextmanager
+def _quick_turns() -> Iterator[None]:
+    """Shorten Python's thread switch interval for one flush.
+
+    numpy gives up the GIL at most steps. Beside a busy program, getting it back takes 5 ms each
+    time, and a flush would take longer than a kill may lose.
+    """
+    usual = sys.getswitchinterval()
+    if usual <= 2 * _TURN_SECONDS:  # the program's own choice, or another log is flushing
+        yield
+        return
+    sys.setswitchinterval(_TURN_SECONDS)
+    try:
+        yield
+    finally:
+        if math.isclose(sys.getswitchinterval(), _TURN_SECONDS, rel_tol=0.01):
+            sys.setswitchinterval(usual)
 
 
 class LogWriter(Sink):
@@ -119,7 +144,8 @@ class LogWriter(Sink):
             if self._wake.wait(due - time.monotonic()):
                 due = time.monotonic()
             self._wake.clear()
-            self._flush()
+            with _quick_turns() if self._live else nullcontext():
+                self._flush()
 
     def _flush(self) -> None:
         for poll in self._pollers:

@@ -3,11 +3,12 @@
 import mmap
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from tracecap.agents.firmware import frames, issues
 from tracecap.agents.firmware.decoder import Decoder
-from tracecap.agents.firmware.ring import find_rings, log_ring
+from tracecap.agents.firmware.ring import RING_MARK, find_rings, log_ring
 from tracecap.agents.firmware.settings import read_settings
 from tracecap.errors import TracecapError
 from tracecap.eventlog.sink import Sink
@@ -29,20 +30,27 @@ def _mapped(path: Path) -> Iterator[bytes | mmap.mmap]:
             yield memory
 
 
-def _has_frames(memory: bytes | mmap.mmap) -> bool:
-    starts = range(0, min(len(memory), _FRAME_SEARCH_BYTES), CHUNK_BYTES)
-    return any(frames.has_frame(memory[start : start + CHUNK_BYTES]) for start in starts)
+def _pieces(path: Path) -> Iterator[bytes]:
+    """Every import is searched, and a mapped file would count as memory in use."""
+    with open_input(path) as file:
+        tail = b""
+        while data := file.read(CHUNK_BYTES):
+            yield tail + data
+            tail = data[-len(RING_MARK) :]
+
+
+def _has_frames(path: Path) -> bool:
+    return any(map(frames.has_frame, islice(_pieces(path), _FRAME_SEARCH_BYTES // CHUNK_BYTES)))
 
 
 def _is_stream(sample: Sample) -> bool:
-    if not (sample.is_start and sample.path.is_file()):
-        return False
-    with _mapped(sample.path) as memory:
-        return _has_frames(memory)
+    return sample.is_start and sample.path.is_file() and _has_frames(sample.path)
 
 
 def _is_dump(sample: Sample) -> bool:
     if not (sample.is_start and sample.path.is_file()):
+        return False
+    if not any(RING_MARK in piece for piece in _pieces(sample.path)):
         return False
     with _mapped(sample.path) as memory:
         return any(find_rings(memory))
@@ -78,7 +86,7 @@ def _import_dump(request: Request, sink: Sink) -> None:
                 f"{request.name} holds different rings, at {ring.offset:#x} and {other.offset:#x}.",
                 "Save only the block that tracecap_memory() returns.",
             )
-        has_frames = _has_frames(memory)
+    has_frames = _has_frames(request.path)
     other_way = "The file also holds frames that were sent: --from firmware reads those."
     if not log_ring(block, ring, sink, read_settings(request.clock_hz, request.elf)):
         raise TracecapError(

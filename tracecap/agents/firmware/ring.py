@@ -17,7 +17,7 @@ from tracecap.agents.firmware.settings import Settings
 from tracecap.eventlog.columns import Ints
 from tracecap.eventlog.sink import Sink
 
-MAGIC = b"TCAPRNG1"
+RING_MARK = b"TCAPRNG1"
 _HEADER = struct.Struct("<8x7I4x2I")
 _RECORD_BYTES = 8
 _TIME_MARK = 1
@@ -61,7 +61,7 @@ class Ring(NamedTuple):
 def find_rings(memory: bytes | mmap.mmap) -> Iterator[Ring]:
     """The last may reach past the end. Code holds the magic too, but not the words after it."""
     offset = -1
-    while 0 <= (offset := memory.find(MAGIC, offset + 1)) <= len(memory) - _HEADER.size:
+    while 0 <= (offset := memory.find(RING_MARK, offset + 1)) <= len(memory) - _HEADER.size:
         if (ring := Ring(offset, *_HEADER.unpack_from(memory, offset))).is_plausible:
             yield ring
 
