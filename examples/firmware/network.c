@@ -142,7 +142,7 @@ const int8_t *network_run(void) {
     for (uint32_t index = 0; index < LAYERS; index++) {
         const layer *self = &layers[index];
         const tracecap_value work = {"macs", macs(self)};
-        tracecap_counter("arena bytes", (int32_t)(elements(self->in) + elements(self->out)));
+        tracecap_counter("arena used", (int32_t)(elements(self->in) + elements(self->out)));
 
         tracecap_slice slice = tracecap_layer_begin(self->name, index);
         self->run(self, arena[index % 2], arena[(index + 1) % 2]);

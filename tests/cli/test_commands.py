@@ -103,7 +103,7 @@ def test_bad_sql_is_pointed_at(trace):
 )
 @pytest.mark.parametrize("newline", ["\r\n", "\r"])
 def test_a_file_of_sql_works_however_it_was_saved(trace, encoding, newline):
-    Path("q.sql").write_text("-- note\nSELECT 'é' AS a;\n", encoding, newline=newline)
+    Path("q.sql").write_text("-- note\n\x1b[1mSELECT\x1b[0m 'é' AS a;\n", encoding, newline=newline)
     assert tracecap("query", trace, "--file", "q.sql", "--format", "json").json() == [{"a": "é"}]
 
 

@@ -151,10 +151,11 @@ def _tables(answers: "Iterable[Answer]", failed: list[Path]) -> "Iterator[Table]
 
 def _read_sql(path: Path) -> str:
     from tracecap.files import read_head
+    from tracecap.text.cleaning import without_colours
     from tracecap.text.decoding import decode_text
 
     data = read_head(path, MAX_SQL_BYTES + 1)
     text = decode_text(data)
     if len(data) > MAX_SQL_BYTES or "\0" in text:
         raise TracecapError(f"{path} is not a text file of at most 16 MiB.", "--file takes SQL.")
-    return text
+    return without_colours(text)

@@ -64,6 +64,11 @@ def clean_lines(text: str) -> str:
     return text
 
 
+def without_colours(text: str) -> str:
+    """Drop terminal codes alone, for text in which a curly quote may be meant."""
+    return _ESCAPE.sub("", text)
+
+
 def without_escapes(text: str) -> str:
     """Drop colour codes, what was erased or typed over, and the marks of pasted text."""
     if "\x1b" in text:
