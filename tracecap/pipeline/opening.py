@@ -1,9 +1,7 @@
 """Opens whatever can stand for a trace: itself, its log, a bundle, or a file to import."""
 
-import io
 import os
 import tempfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,12 +10,12 @@ from tracecap.analysis.trace import Trace
 from tracecap.engine.loading import load_trace
 from tracecap.errors import TracecapError
 from tracecap.eventlog.reader import LogReader, is_log
-from tracecap.files import StrPath, read_head
+from tracecap.files import StrPath
 from tracecap.pipeline import bundle, foreign
+from tracecap.pipeline.trace_check import opening_bytes
 from tracecap.progress import SILENT, Progress
 
 TRACE_SUFFIXES = (".pftrace", ".perfetto-trace")
-_HEAD_BYTES = 1 << 20
 
 
 @contextmanager
@@ -60,15 +58,10 @@ def as_log_file(path: Path) -> Iterator[Path | None]:
 
 def _are_one_run(trace: Path, log: Path) -> bool:
     """Whether the trace's first packet, which holds its opening record, has the log's run id."""
-    from google.protobuf import message, proto
-    from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import TracePacket
-
-    reader, after_tag = LogReader(log), io.BytesIO(read_head(trace, _HEAD_BYTES)[1:])
+    reader, opening = LogReader(log), opening_bytes(trace)
     try:
         next(iter(reader))
-        packet = proto.parse_length_prefixed(TracePacket, after_tag) or TracePacket()
-        opening = zlib.decompressobj().decompress(packet.compressed_packets, 16 * _HEAD_BYTES)
-    except (TracecapError, ValueError, message.DecodeError, zlib.error):
+    except TracecapError:
         return False
     return reader.run_id.encode() in opening
 

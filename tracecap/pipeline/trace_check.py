@@ -12,6 +12,7 @@ _PACKET = b"\n"  # the tag of Trace.packet
 _COMPRESSED = b"\x92\x03"  # the tag of TracePacket.compressed_packets
 _OTHER_TRACES = (b"\x1f\x8b", b"PK", b"{", b"[", b"\xef\xbb\xbf", b"# tracer")
 _MAX_RECORD_BYTES = 64 << 20
+_MAX_OPENING_PACKED_BYTES, _MAX_OPENING_BYTES = 1 << 20, 16 << 20
 
 
 def check_looks_like_trace(path: Path) -> None:
@@ -33,6 +34,15 @@ def is_cut_short(path: Path) -> bool:
         return b"tracecap.end" not in _unpacked(file, *last)
 
 
+def opening_bytes(path: Path) -> bytes:
+    """The first packet, unpacked: the first group's title and opening record. Empty if not ours."""
+    with open_input(path) as file:
+        first = next(packet_spans(file), None)
+        if first is None or sum(first) > _MAX_OPENING_PACKED_BYTES:
+            return b""
+        return _unpacked(file, *first, _MAX_OPENING_BYTES)
+
+
 def packet_spans(file: BinaryIO) -> Iterator[tuple[int, int]]:
     """The offset and size of each packet."""
     position = 0
@@ -52,13 +62,13 @@ def _varint(file: BinaryIO) -> int:
     return value
 
 
-def _unpacked(file: BinaryIO, offset: int, size: int) -> bytes:
+def _unpacked(file: BinaryIO, offset: int, size: int, limit: int = _MAX_RECORD_BYTES) -> bytes:
     file.seek(offset)
-    if file.read(2) != _COMPRESSED or size > _MAX_RECORD_BYTES:
+    if file.read(2) != _COMPRESSED or size > limit:
         return b""
     unpacker = zlib.decompressobj()
     try:
-        data = unpacker.decompress(file.read(min(_varint(file), size)), _MAX_RECORD_BYTES)
+        data = unpacker.decompress(file.read(min(_varint(file), size)), limit)
     except zlib.error:
         return b""
     return data if unpacker.eof else b""

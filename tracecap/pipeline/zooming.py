@@ -1,38 +1,22 @@
 """The stretch of a trace that `open` should show first."""
 
-import re
-import zlib
 from pathlib import Path
 
 from tracecap.analysis.trace import Trace
 from tracecap.errors import TracecapError
-from tracecap.files import read_head
 from tracecap.pipeline.opening import open_trace
+from tracecap.pipeline.trace_check import opening_bytes
 from tracecap.progress import SILENT, Progress
 
 Span = tuple[int, int]
 
-_HEAD_BYTES = 4096
-# The tags and lengths that come before the first packet's compressed bytes.
-_WRAPPER = re.compile(rb"\n[\x80-\xff]*.\x92\x03[\x80-\xff]*.", re.DOTALL)
-
 
 def find_focus(path: Path, frame: int | None, progress: Progress = SILENT) -> Span | None:
     """The `frame`, or else a diff's typical inferences. Any other trace is not even loaded."""
-    if frame is None and not _begins_as_a_diff(path):
+    if frame is None and b"Typical inference" not in opening_bytes(path):
         return None
     with open_trace(path, progress=progress) as trace:
         return _typical(trace) if frame is None else _frame(trace, frame)
-
-
-def _begins_as_a_diff(path: Path) -> bool:
-    head = read_head(path, _HEAD_BYTES)
-    if not (wrapper := _WRAPPER.match(head)):
-        return False
-    try:
-        return b"Typical inference" in zlib.decompressobj().decompress(head[wrapper.end() :])
-    except zlib.error:
-        return False
 
 
 def _typical(trace: Trace) -> Span | None:

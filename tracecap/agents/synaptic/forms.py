@@ -15,7 +15,6 @@ def _form(pattern: str) -> re.Pattern[str]:
 
 # Replies.
 VERSION = _form(r"SynapticOS v(#\.#\S{0,30})")
-MODEL_COUNT = _form(r"Registered models: (#)")
 MODEL_ROW = _form(r"\[#\] (.{1,31}?) v(.{0,64}?)( \(loaded\))?")
 NPU_NAME = _form(r"NPU: ([A-Za-z][\w .-]{0,30})")
 RAN = _form(

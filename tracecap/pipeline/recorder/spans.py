@@ -156,11 +156,8 @@ class Span:
             self._failed(error, end)
         if self._arguments:
             journal.arguments[self._id] = self._arguments.copy()
-        rows = journal.rows
-        rows += _pack(  # `row_until`, without the cost of a call
-            self._type, self._track, self._id, self._parent_id, self._number, self._start, end
-        )
-        if len(rows) > journal.limit:
+        journal.rows.extend(self.row_until(end))
+        if len(journal.rows) > journal.limit:
             journal.make_room()
 
     def _failed(self, error: BaseException, end: int) -> None:
