@@ -31,12 +31,31 @@ def run_quietly(*command, **options):
     subprocess.run([*map(str, command)], check=True, capture_output=True, **options)
 
 
-def peak_rss_mb(*command):
-    """A command's peak resident memory. A small go-between keeps ours from being counted."""
+def cost_of(*command):
+    """A command's processor seconds and peak resident MB. A go-between keeps ours uncounted."""
     watch = (
         "import resource, subprocess, sys;"
         "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+        "print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
     )
-    peak = int(subprocess.check_output([sys.executable, "-S", "-c", watch, *map(str, command)]))
-    return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
+    printed = subprocess.check_output([sys.executable, "-S", "-c", watch, *map(str, command)])
+    seconds, peak = map(float, printed.split())
+    return seconds, peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
+
+
+def peak_rss_mb(*command):
+    return cost_of(*command)[1]
+
+
+def growth(work, usual, tenfold):
+    """Compare tracecap's arguments for a usual job with those for one ten times its size."""
+    (seconds, memory), (more_seconds, more_memory) = (
+        cost_of(*TRACECAP, *arguments) for arguments in (usual, tenfold)
+    )
+    measured = (
+        f"{seconds:.1f} s to {more_seconds:.1f} s ({more_seconds / seconds:.1f}×);"
+        f" {memory:.0f} MB to {more_memory:.0f} MB"
+    )
+    is_linear = more_seconds <= 12 * seconds and more_memory <= 10 * memory
+    return Finding(work, measured, "about 10× at most", is_linear)

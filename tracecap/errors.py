@@ -14,6 +14,10 @@ class UsageError(TracecapError):
     """The request itself is wrong, whatever the files and devices hold."""
 
 
+class LimitError(TracecapError):
+    """The input is past one of the limits in `tracecap.limits`."""
+
+
 class QueryError(TracecapError):
     """The trace processor rejected some SQL."""
 

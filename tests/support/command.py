@@ -30,6 +30,7 @@ class Outcome:
         assert self.err.count("error: ") == 1, self.err
         assert "Traceback" not in self.err
         assert "Unexpected" not in self.err
+        assert "Out of memory" not in self.err
         return self.err
 
 
@@ -44,10 +45,21 @@ def tracecap(*arguments):
     raise AssertionError("main() did not exit")
 
 
-def run_process(*arguments, **options):
-    command = [*TRACECAP, *map(str, arguments)]
+def run_process(*arguments, program=TRACECAP, **options):
+    command = [*program, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
     return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def run_capped(*arguments, cpu_seconds=20, **options):
+    """A process that is stopped at 2 GB, or after processor time, which load does not change."""
+    caps = {"RLIMIT_DATA": 2 * 10**9, "RLIMIT_CPU": cpu_seconds}
+    start = (
+        "import resource, runpy\n"
+        f"for name, n in {caps}.items(): resource.setrlimit(getattr(resource, name), (n, n))\n"
+        "runpy.run_module('tracecap', run_name='__main__')"
+    )
+    return run_process(*arguments, program=[sys.executable, "-c", start], **options)
 
 
 @contextlib.contextmanager

@@ -1,0 +1,1 @@
+"""Console text and imported files."""

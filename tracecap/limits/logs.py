@@ -1,0 +1,1 @@
+"""Logs, timelines and bundles."""

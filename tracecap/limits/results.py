@@ -1,0 +1,1 @@
+"""Queries, summaries and diffs."""
