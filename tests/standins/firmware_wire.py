@@ -22,6 +22,18 @@ def frame(kind, payload):
     return b"\xf5\xc1" + body + struct.pack("<I", zlib.crc32(body))
 
 
+def ring(records, capacity=16, written=None, flags=2, read=0):
+    """The recorder's block of RAM, on a 16-bit counter."""
+    text = b"\0net\0\0\1conv\0\0"
+    written = len(records) if written is None else written
+    slots = [(0, 0)] * capacity
+    for number, record in enumerate(records, written - len(records)):
+        slots[number % capacity] = record
+    words = capacity, 16, 10**9, 16, flags, len(text), written, 0, read, 0
+    body = b"".join(struct.pack("<II", *slot) for slot in slots)
+    return b"TCAPRNG1" + struct.pack("<10I", *words) + body + text.ljust(16, b"\0")
+
+
 class Wire:
     """One boot. `frames` holds what it has sent; with the default rate a tick is a nanosecond."""
 

@@ -1,12 +1,11 @@
 """Saved bytes and RAM dumps through `tracecap import`, read back by the trace processor."""
 
 import random
-import struct
 from pathlib import Path
 
 import pytest
 
-from tests.standins.firmware_wire import INFERENCE, LAYER, SPAN, STAGE, WARMUP, Wire, frame
+from tests.standins.firmware_wire import INFERENCE, LAYER, SPAN, STAGE, WARMUP, Wire, frame, ring
 from tests.support.command import tracecap
 from tests.support.logs import issue_codes, load, rows
 
@@ -129,17 +128,6 @@ def test_bytes_that_hold_no_frame_or_a_later_version_are_refused():
     assert "Save the bytes as binary" in run_import(as_text, "--from", "firmware").error()
     assert "version 2 of the wire format" in run_import(frame(0x21, b"new")).error()
     assert not Path("a.tclog").exists()
-
-
-def ring(records, capacity=16, written=None, flags=2, read=0):
-    text = b"\0net\0\0\1conv\0\0"
-    written = len(records) if written is None else written
-    slots = [(0, 0)] * capacity
-    for number, record in enumerate(records, written - len(records)):
-        slots[number % capacity] = record
-    words = capacity, 16, 10**9, 16, flags, len(text), written, 0, read, 0
-    body = b"".join(struct.pack("<II", *slot) for slot in slots)
-    return b"TCAPRNG1" + struct.pack("<10I", *words) + body + text.ljust(16, b"\0")
 
 
 def inference_at(start, serial):

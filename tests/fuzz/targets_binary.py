@@ -1,0 +1,224 @@
+"""Fuzz targets for the log, the firmware's bytes, bundles, models and ELF files."""
+
+import hashlib
+import io
+import json
+import struct
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from onnx import helper
+
+from tests.artifacts.builders import dvm_model, onnx_model, tflite_model
+from tests.fuzz.scripted_log import SCRIPTS, scripted_log
+from tests.fuzz.target import Target
+from tests.standins import firmware_wire as wire
+from tracecap.agents.firmware.decoder import Decoder
+from tracecap.artifacts.dvm import read_trailer
+from tracecap.artifacts.elf import read_elf, symbol_address
+from tracecap.artifacts.onnx import read_onnx
+from tracecap.artifacts.tflite import read_tflite
+from tracecap.eventlog import framing
+from tracecap.eventlog.filter import filter_log
+from tracecap.eventlog.reader import Chunk, LogReader
+from tracecap.eventlog.sink import Sink
+from tracecap.importers.contract import Request
+from tracecap.importers.firmware import DUMP_IMPORTER
+from tracecap.pipeline import bundle
+from tracecap.pipeline.pack.redaction import Redaction
+from tracecap.timeline.timeline import Timeline
+from tracecap.writer.trace_writer import write_trace
+
+# Parts between these are wrapped in valid checksums, which the fuzzer could never find.
+BETWEEN = b"~~"
+
+
+def saved(data, name="input"):
+    Path(name).write_bytes(data)
+    return Path(name)
+
+
+def read_log(data):
+    for item in LogReader(saved(data)):
+        if isinstance(item, Chunk):
+            list(item.raw())
+
+
+def log_seeds():
+    return [scripted_log(script) for script in SCRIPTS]
+
+
+def framed(data):
+    return b"".join(map(framing.frame, data.split(BETWEEN)))
+
+
+def payload_seeds():
+    logs = (framing.read_frames(io.BytesIO(log)) for log in log_seeds())
+    payloads = [[frame[-1] for frame in log] for log in logs]
+    return [BETWEEN.join(log) for log in payloads] + [one for log in payloads for one in log]
+
+
+def to_trace(log):
+    write_trace(Timeline(LogReader(saved(log))), io.BytesIO())
+
+
+def redact(log):
+    copy = io.BytesIO()
+    filter_log(LogReader(saved(log)), copy, Redaction(frozenset()))
+    return copy.getvalue()
+
+
+def decode_firmware(data):
+    """A part that starts with a frame's kind is framed. Any other goes as it is."""
+    stream = b"".join(
+        wire.frame(part[0], part[1:256]) if part[:1] in (b"\x11", b"\x12", b"\x13") else part
+        for part in data.split(BETWEEN)
+    )
+    decoder = Decoder(Sink())
+    decoder.feed(stream)
+    decoder.finish()
+
+
+def firmware_seeds():
+    first, second = wire.Wire(source="DWT CYCCNT"), wire.Wire(hz=0)
+    first.fact("arena", 4096)
+    whole = first.begin(wire.WARMUP, "net")
+    first.end(first.begin(wire.STAGE, "npu.compute", index=1), count=7)
+    first.end(first.begin(wire.SPAN, "tick", context=23))
+    first.begin(wire.INSTANT, "tick")
+    first.print(b"hello\r\n")
+    first.drop(2, 50)
+    first.end(whole)
+    first.repeat()
+    second.inference(100, 0)
+    second.flush()
+    boots = first.frames, second.frames, first.frames + second.frames
+    return [
+        BETWEEN.join(part[3:-4] if part[0] == 0xF5 else part for part in frames) for frames in boots
+    ] + [second.bytes()]
+
+
+def ring_seeds():
+    records = [(1, 0), (2, 5), (24, 10), (25, 110), (30, 7), (29, 115), (14, 3), (3, 120)]
+    return [wire.ring(records), b"RAM" + wire.ring(records * 3, flags=0, read=8)]
+
+
+def zipped(data, name, others):
+    """`data` itself if it looks like a zip, and otherwise as the member `name` of one."""
+    if b"PK" in data:
+        return data
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as members:
+        for member, contents in {name: data, **others}.items():
+            members.writestr(member, contents)
+    return archive.getvalue()
+
+
+def read_dvm(data):
+    trailer = read_trailer(saved(zipped(data, "edgefirst.json", {})))
+    trailer.facts()
+    for table in trailer.candidate_tables()[:2]:
+        trailer.layer_table(table.member, table.path, table.name_keys[0], table.weight_keys[0])
+
+
+def dvm_seeds():
+    rows = [{"name": "conv", "cost": {"cycles": 12}}, {"name": "pool", "cost": {"cycles": "3"}}]
+    metadata = {"ara2": {"qmode": 9, "layers": rows}, "dataset": {"classes": ["a"]}, "nms": 0.5}
+    members = {"edgefirst.json": metadata, "labels.txt": "cat\ndog\n", "more": [rows]}
+    models = (dvm_model(members, how) for how in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED))
+    return [json.dumps(metadata).encode(), *(model[1020:] for model in models)]
+
+
+def unpack_bundle(data):
+    path = saved(zipped(data, bundle.MANIFEST, {bundle.LOG: b"log"}))
+    if bundle.is_bundle(path):
+        bundle.unpack(path, bundle.LOG, Path("unpacked"))
+
+
+def bundle_seeds():
+    archive = Path("seed.zip")
+    bundle.write_bundle(archive, [saved(b"trace", bundle.TRACE), saved(b"log", bundle.LOG)], {})
+    files = {bundle.LOG: {"sha256": hashlib.sha256(b"log").hexdigest()}}
+    manifest = {"format": "tracecap-bundle", "version": 1, "files": files}
+    return [archive.read_bytes(), json.dumps(manifest).encode()]
+
+
+def tflite_seeds():
+    image, pool = (1, 8, 8, 3), ("Pool2DOptions", {"FilterWidth": 2, "FilterHeight": 2})
+    operators = [
+        ("CONV_2D", [image, (4, 3, 3, 3), (4,)], (1, 6, 6, 4)),
+        ("FULLY_CONNECTED", [(1, 16), (4, 16), None], (1, 4)),
+        ("TRANSPOSE_CONV", [(4,), (4, 3, 3, 3), image], (1, 9, 9, 4)),
+        ("BATCH_MATMUL", [(2, 3), (3, 4)], (2, 4), ("BatchMatMulOptions", {"AdjX": True})),
+        ("MAX_POOL_2D", [image], (1, 4, 4, 3), pool),
+        ("ethos-u", [image], image),
+    ]
+    return [tflite_model(operator, input_signature=(1, -1)) for operator in operators]
+
+
+def onnx_seeds():
+    node, image = helper.make_node, {"x": ("N", 1, 4, 4)}
+    body = [node("Relu", ["a"], ["b"])]
+    function = helper.make_function("mine", "F", ["a"], ["b"], body, [helper.make_opsetid("", 17)])
+    reshaped = [node("Shape", ["x"], ["s"]), node("Reshape", ["x", "s"], ["y"])]
+    return [
+        onnx_model([node("Conv", ["x", "w"], ["y"])], image, {"w": (1, 1, 2, 2)}),
+        onnx_model([node("MaxPool", ["x"], ["y"], kernel_shape=[2, 2])], image),
+        onnx_model([node("Gemm", ["x", "w"], ["y"], transA=1)], {"x": (2, 1)}, {"w": (2, 2)}),
+        onnx_model([node("Reshape", ["x", "s"], ["y"])], image, {"s": np.array([2, -1])}),
+        onnx_model([node("Softmax", ["y"], ["z"]), *reshaped], image),
+        onnx_model([node("F", ["x"], ["y"], domain="mine")], image, functions=[function]),
+    ]
+
+
+def inspect_elf(data):
+    path = saved(data)
+    symbol_address(path, "_SEGGER_RTT")
+    read_elf(path)
+
+
+def elf_seeds():
+    def image(order, word):
+        names = b"\0.heap\0_SEGGER_RTT\0"
+        wide, section = word == "Q", struct.Struct(f"{order}2I4{word}2I2{word}")
+        header = struct.Struct(f"{order}16s2HI3{word}I6H")
+        symbol = (
+            struct.pack(f"{order}I2BH2Q", 7, 16, 0, 1, 64, 4)
+            if wide
+            else struct.pack(f"{order}3I2BH", 7, 64, 4, 16, 0, 1)
+        )
+        identity = b"\x7fELF" + bytes([1 + wide, 1 + (order == ">"), 1])
+        table = header.size + len(names + symbol)
+        layout = header.size, 0, 0, section.size, 3, 0
+        sections = [
+            section.pack(0, 3, 0, 0, header.size, len(names), 0, 0, 1, 0),
+            section.pack(1, 8, 3, 64, 0, 100, 0, 0, 1, 0),
+            section.pack(0, 2, 0, 0, table - len(symbol), len(symbol), 0, 0, 1, len(symbol)),
+        ]
+        opening = header.pack(identity, 2, 40, 1, 0, 0, table, 0, *layout)
+        return b"".join([opening, names, symbol, *sections])
+
+    return [image("<", "I"), image(">", "Q")]
+
+
+_ONNX_OPS = b"Conv ConvTranspose QLinearConv MatMul LSTM GlobalMaxPool Concat If Constant Range"
+
+TARGETS = {
+    "log": Target(read_log, log_seeds, (framing.MAGIC,), 1024),
+    "log-chunks": Target(lambda data: read_log(framed(data)), payload_seeds, (BETWEEN,), 1024),
+    "log-to-trace": Target(lambda data: to_trace(scripted_log(data)), lambda: SCRIPTS, (), 256),
+    "log-chunks-to-trace": Target(
+        lambda data: to_trace(framed(data)), payload_seeds, (BETWEEN,), 1024
+    ),
+    "log-redaction": Target(lambda data: redact(framed(data)), payload_seeds, (BETWEEN,), 1024),
+    "firmware": Target(decode_firmware, firmware_seeds, (BETWEEN, b"\xf5\xc1"), 512),
+    "firmware-ram": Target(
+        lambda data: DUMP_IMPORTER.run(Request(saved(data), "input"), Sink()), ring_seeds, (), 400
+    ),
+    "dvm": Target(read_dvm, dvm_seeds, (b'"outputs":', b"1e999", b"\\ud800", b"NaN"), 1024),
+    "bundle": Target(unpack_bundle, bundle_seeds, (b"null", b"[]", b"PK\x06\x06"), 1024),
+    "tflite": Target(lambda data: read_tflite(saved(data)), tflite_seeds, (), 640),
+    "onnx": Target(lambda data: read_onnx(saved(data)), onnx_seeds, tuple(_ONNX_OPS.split()), 400),
+    "elf": Target(inspect_elf, elf_seeds, (), 400),
+}
