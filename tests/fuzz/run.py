@@ -1,7 +1,8 @@
 """Fuzzes one parser with atheris: python -m tests.fuzz.run TARGET FOLDER [-runs=N ...]
 
 FOLDER keeps the corpus and the findings, so a later run goes on from there. The other arguments go
-to libFuzzer; the path of a finding among them runs just that input.
+to libFuzzer; the path of a finding among them runs just that input. --no-compares doubles the speed
+on text, where the values that Python compares are no help to the fuzzer.
 """
 
 import os
@@ -11,6 +12,7 @@ import warnings
 from pathlib import Path
 
 import atheris
+from atheris.import_hook import HookManager
 
 DEFAULTS = ["-runs=1000000", "-timeout=30", "-rss_limit_mb=2000", "-print_final_stats=1"]
 MEMORY_DISK = "/dev/shm" if os.path.isdir("/dev/shm") else None
@@ -35,10 +37,10 @@ def prepare(name, folder):
 def main(name="", folder=".", *more):
     folder = Path(folder).resolve() / name
     inputs = [os.path.abspath(word) for word in more if not word.startswith("-")]
-    flags = [word for word in more if word.startswith("-")]
+    flags = [word for word in more if word.startswith("-") and word != "--no-compares"]
     sys.path[0] = os.getcwd()
     os.chdir(tempfile.mkdtemp(prefix="tracecap-fuzz-", dir=MEMORY_DISK))
-    with atheris.instrument_imports(include=["tracecap"], enable_loader_override=False):
+    with HookManager({"tracecap"}, set(), False, trace_dataflow="--no-compares" not in more):
         target = prepare(name, folder)
     warnings.simplefilter("error", RuntimeWarning)  # how numpy tells of an overflow
     own = [f"-max_len={target.max_bytes}", f"-artifact_prefix={folder}/"]
