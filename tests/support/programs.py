@@ -10,11 +10,16 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def require_program(*names):
-    """The first of `names` on PATH. If there is none, CI fails and anywhere else skips."""
+    """The first of `names` on PATH."""
     for name in names:
         if found := shutil.which(name):
             return found
-    message = f"{names[0]} is not installed; scripts/test installs it"
+    return missing(names[0])
+
+
+def missing(what):
+    """CI fails, and anywhere else skips."""
+    message = f"{what} is not installed; scripts/test installs it"
     return pytest.fail(message) if os.environ.get("CI") == "true" else pytest.skip(message)
 
 
