@@ -1,0 +1,88 @@
+"""The files that the manual's examples take a reader to have."""
+
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+from tests.artifacts.builders import tflite_model
+from tests.standins import apollo, ara240, text_profiles
+from tests.standins.firmware_wire import Wire, ring
+from tests.standins.jlink import Chip
+from tests.standins.synaptic_shell import Board
+from tests.support.apollo_captures import link_firmware
+from tests.support.command import tracecap
+from tests.support.onnx_models import two_nodes
+
+CONV = "CONV_2D", [(1, 4, 4, 2), (3, 1, 1, 2), (3,)], (1, 4, 4, 3)
+RESHAPE = "RESHAPE", [(1, 4, 4, 3)], (1, 48)
+SOFTMAX = "SOFTMAX", [(1, 4)], (1, 4)
+APOLLO_CONSOLE = b"".join(apollo.run(30))
+TABLE = "id,op,cycles\n0,CONV_2D,700\n1,RESHAPE,70\n2,SOFTMAX,7\n"
+CHROME = [
+    {"ph": "X", "name": "forward", "ts": 0, "dur": 9, "pid": 1, "tid": 1},
+    {"ph": "X", "name": "conv", "ts": 1, "dur": 5, "pid": 1, "tid": 1},
+]
+TEXTS = {
+    "profile_results.csv results/profile_results.csv": TABLE,
+    "results/summary.json": json.dumps({"schema_version": 19, "total_cycles": 777.0}),
+    "console.log": APOLLO_CONSOLE,
+    "before.log after.log": text_profiles.log(text_profiles.MODEL) * 30,
+    "hpx.yml": "model: {path: kws.tflite}\n",
+    "slow.sql layers.sql": "SELECT name, p99_ns FROM tracecap_layer_stats",
+    "perf/budget.toml": '[inference]\np50 = "+5%"\n',
+}
+TRACES = "run diff a base new before rt aot rt-gcc rt-clang aot-gcc runs/1 runs/2 base/1 new/1"
+
+
+def firmware_bytes(inferences):
+    wire = Wire()
+    for _ in range(inferences):
+        wire.inference(100, 50)
+    return wire.bytes()
+
+
+def synaptic_console():
+    board = Board()
+    board.flush_logs()
+    return bytes(board.output)
+
+
+def put(names, data):
+    for path in map(Path, names.split()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data.encode() if isinstance(data, str) else data)
+
+
+def furnish():
+    """Fill the current folder."""
+    for names, text in TEXTS.items():
+        put(names, text)
+    put("kws.tflite person_detect.tflite", tflite_model(CONV, RESHAPE, SOFTMAX))
+    put("model.onnx old.onnx new.onnx yolo.onnx", Path(two_nodes()).read_bytes())
+    put("model.dvm yolo.dvm", ara240.write_model("model.dvm", metadata={}).read_bytes())
+    put("app.elf hpx_profiler", link_firmware(Chip().block).read_bytes())
+    put("trace.json.gz", gzip.compress(json.dumps(CHROME).encode()))
+    put("uart.bin", firmware_bytes(3))
+    put("ram.bin", bytes(64) + ring([(10, 2 | 1 << 12), (90, 3 | 1 << 12)]))
+    put("system.pftrace", b"\n\x02\x40\x01")  # one packet, with only a time
+    assert tracecap("demo", "-o", "made", "--no-summary").status == 0
+    put(
+        " ".join(f"{name}.pftrace" for name in TRACES.split()),
+        Path("made/baseline.pftrace").read_bytes(),
+    )
+    put("run.tclog b.tclog", Path("made/baseline.tclog").read_bytes())
+    shutil.rmtree("made")
+    assert tracecap("pack", "run.pftrace", "-o", "bug.zip").status == 0
+    Path("nightly").mkdir()
+    Path("perf/baseline").mkdir()
+    for run in "123":
+        assert tracecap("import", "console.log", "-o", f"perf/baseline/{run}.tclog").status == 0
+
+
+def adapt(page):
+    """A name that means another thing on one page."""
+    if page == "tflite.md":
+        put("console.log", text_profiles.log(apollo.LAYERS, 25_000_000))
+    if page == "synapticos.md":
+        put("console.log", synaptic_console())
