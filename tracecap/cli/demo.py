@@ -13,6 +13,7 @@ def demo(
         Path | None,
         typer.Option("--output", "-o", metavar="DIR", help="Default: a fresh folder here."),
     ] = None,
+    label: options.Labels = None,
     force: options.Force = False,
     no_summary: options.NoSummary = False,
     trace_processor: options.TraceProcessor = None,
@@ -23,7 +24,7 @@ def demo(
     from tracecap.pipeline.demo import run_demo
 
     with TerminalProgress() as progress:
-        baseline, variant = run_demo(output, force, progress)
+        baseline, variant = run_demo(output, options.parse_labels(label), force, progress)
     if not no_summary:
         show_summaries([baseline], "table", trace_processor)
     sql = "SELECT name, p50_ns FROM tracecap_layer_stats"

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,12 @@ FRAMES, WARMUP = 200, 10
 _CONV2_KERNELS = {"baseline": 3, "variant": 7}
 
 
-def run_demo(folder: Path | None, force: bool = False, progress: Progress = SILENT) -> list[Path]:
+def run_demo(
+    folder: Path | None,
+    labels: Mapping[str, str] | None = None,
+    force: bool = False,
+    progress: Progress = SILENT,
+) -> list[Path]:
     """The baseline's trace and the variant's."""
     if folder is None:
         names = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
@@ -31,9 +37,9 @@ def run_demo(folder: Path | None, force: bool = False, progress: Progress = SILE
         plan_outputs(trace, "", force)  # refuse before the first run rather than between the two
     for trace, (name, kernel) in zip(traces, _CONV2_KERNELS.items(), strict=True):
         progress.step(f"Running the {name}", FRAMES)
-        labels = {"conv2_kernel": f"{kernel}x{kernel}"}
+        model, own = f"demo network ({name})", {"conv2_kernel": f"{kernel}x{kernel}"}
         with Recorder(
-            trace, model=f"demo network ({name})", labels=labels, force=force
+            trace, model=model, labels={**own, **(labels or {})}, force=force
         ) as recorder:
             _classify_images(recorder, kernel, progress)
     return traces
