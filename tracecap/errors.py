@@ -9,6 +9,11 @@ class TracecapError(Exception):
         self.cause = cause
         self.remedy = remedy
 
+    def adding(self, advice: str) -> "TracecapError":
+        """The same failure, with more to say after its remedy."""
+        kind = UsageError if isinstance(self, UsageError) else TracecapError
+        return kind(self.cause, f"{self.remedy} {advice}".strip())
+
 
 class UsageError(TracecapError):
     """The request itself is wrong, whatever the files and devices hold."""
@@ -16,6 +21,10 @@ class UsageError(TracecapError):
 
 class LimitError(TracecapError):
     """The input is past one of the limits in `tracecap.limits`."""
+
+
+class NameTakenError(TracecapError):
+    """An output's name is that of an existing file, or of a running capture."""
 
 
 class QueryError(TracecapError):

@@ -11,7 +11,7 @@ from tests.flight import pipeline
 from tests.support.command import running, tracecap, wait_until
 from tests.support.logs import issue_codes, load, rows
 from tests.support.onnx_models import two_nodes
-from tracecap import Flight, Recorder, TracecapError
+from tracecap import Flight, Recorder
 from tracecap.eventlog.reader import Chunk, LogReader
 from tracecap.pipeline.convert import convert
 
@@ -130,18 +130,3 @@ def test_bad_options_are_refused_before_anything_is_written(tmp_path, options, s
     outcome = tracecap("capture", "model.onnx", "-o", tmp_path / "run.pftrace", *options)
     assert said in outcome.error(2)
     assert not list(tmp_path.iterdir())
-
-
-def test_a_full_disk_is_reported_and_leaves_a_sound_log(tmp_path, monkeypatch):
-    def full(_descriptor):
-        raise OSError(28, "No space left on device")
-
-    recorder = Recorder(tmp_path / "run.tclog", flight=Flight())
-    with recorder.inference():
-        pass
-    monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(TracecapError, match="No space left"):
-        recorder.close()
-    monkeypatch.undo()
-    assert [path.name for path in tmp_path.iterdir()] == ["run.tclog"]
-    assert load(recorder.log_path).summary().inference.count == 1

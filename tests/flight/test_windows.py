@@ -1,5 +1,6 @@
 """Flight recordings of made-up events, beside full recordings of the very same events."""
 
+import itertools
 from fractions import Fraction
 
 import numpy as np
@@ -13,6 +14,7 @@ from tracecap.eventlog.vocabulary import HOST_CLOCK, Clock, Flag, Kind, SyncPoin
 from tracecap.flight import memory
 from tracecap.flight.selector import Selector
 from tracecap.flight.store import Store
+from tracecap.limits.limit import Limit
 from tracecap.pipeline.convert import convert
 
 MS = 10**6
@@ -26,13 +28,15 @@ class FlightBuilder(LogBuilder):
     def __init__(self, folder, *settings, **more):
         super().__init__(folder)
         self.path = folder / "flight.tclog"
-        self.path.write_bytes(self.chunks[0])
-        self._store = Store(self.path, "test-run")
+        file = self.path.open("w+b", buffering=0)
+        file.write(self.chunks[0])
+        self._seconds = itertools.count(step=2)
+        self._store = Store(self.path, file, "test-run")
         self._selector = Selector(self.catalog, self._store, Flight(*settings, **more))
         self.largest = 0
 
     def end_chunk(self):
-        self._selector.add(self.drain(), with_figures=True)
+        self._selector.add(self.drain(), next(self._seconds))
         self.largest = max(self.largest, self.path.stat().st_size)
 
     def write(self, closed=True):
@@ -217,7 +221,7 @@ def test_a_frame_that_hangs_is_kept_before_it_ends(tmp_path):
 
 
 def test_a_frame_older_than_the_memory_says_that_parts_are_lost(tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "MEMORY_BYTES", 20_000)
+    monkeypatch.setattr(memory, "FLIGHT_MEMORY", Limit("memory", 20_000))
     log = FlightBuilder(tmp_path, "50ms", window="1ms")
     steady(log, 10)
     log.add(Kind.STAGE, "early", T0 + 100 * MS, MS, parent=7, frame=500, track="other")

@@ -15,6 +15,7 @@ from tests.support.command import running, wait_until
 from tests.support.logs import issue_codes, load, rows
 from tests.support.programs import ROOT
 from tracecap import Recorder, TracecapError
+from tracecap.limits.limit import Limit
 from tracecap.pipeline.inspection import log_records
 from tracecap.pipeline.recorder import journal
 
@@ -242,7 +243,7 @@ def test_spans_after_closing_are_harmless_and_a_changed_folder_does_not_matter(t
 
 
 def test_many_short_lived_threads_share_a_track(monkeypatch):
-    monkeypatch.setattr(journal, "MAX_THREAD_TRACKS", 3)
+    monkeypatch.setattr(journal, "THREADS", Limit("threads", 3))
     with Recorder("run.pftrace") as recorder:
         for number in range(10):
             thread = threading.Thread(target=recorder.inference()(lambda: None), name=f"t{number}")

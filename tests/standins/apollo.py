@@ -1,6 +1,7 @@
 """What an Apollo that runs hpx's firmware prints, and a UART for it to print on."""
 
 import contextlib
+import itertools
 import os
 import select
 import termios
@@ -59,7 +60,9 @@ class Uart:
         self._board, self._host = os.openpty()
         self.port = os.ttyname(self._host)
         self._done = threading.Event()
-        self._thread = threading.Thread(target=self._play, args=([is_reset, *script],))
+        self._thread = threading.Thread(
+            target=self._play, args=(itertools.chain([is_reset], script),)
+        )
 
     def __enter__(self):
         self._thread.start()
@@ -87,6 +90,8 @@ class Uart:
     def _play(self, script):
         os.set_blocking(self._board, False)
         for item in script:
+            if self._done.is_set():
+                return
             if not callable(item):
                 baud = _SPEEDS[termios.tcgetattr(self._host)[4]]
                 item = item if baud == 115200 else as_received(item, 115200, baud)

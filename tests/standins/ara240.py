@@ -13,6 +13,7 @@ Settings of the device, all integers:
                                   request that ends with a failed status
     interrupt_at, interrupts      Ctrl-C while waiting for that request, and for the next ones
     retry_every, throttle_from, reset_from      by request number
+    can_unplug                    every wait fails once a file `unplugged` is in the current folder
 """
 
 import json
@@ -66,7 +67,9 @@ def listening(path):
 
 
 def read_truth(path):
-    lines = ([int(word) for word in line.split()] for line in Path(path).read_text().splitlines())
+    lines = (
+        [int(word) for word in line.split()] for line in Path(path).read_text().split("\n")[:-1]
+    )
     return [Truth(*line[:5], tuple(line[5::2]), tuple(line[6::2])) for line in lines]
 
 

@@ -43,7 +43,7 @@ static struct {
     int64_t phase_ns[PHASES], jitter_ns, submit_ns, wait_ns, stamp_offset_ns, unmeasured;
     int64_t devices, max_models, inputs, connect_code, load_code, statistics_code, state;
     int64_t fail_from, fail_until, wait_code, submit_code, interrupt_at, interrupts;
-    int64_t retry_every, throttle_from, reset_from, slow_h2d_at, slow_h2d_ns;
+    int64_t retry_every, throttle_from, reset_from, slow_h2d_at, slow_h2d_ns, can_unplug;
 } set;
 
 static int64_t free_from[PHASES], submitted, loaded, in_flight;
@@ -110,6 +110,7 @@ static int open_session(int family, const void *address, socklen_t size, void **
     set.reset_from = setting("RESET_FROM", INT64_MAX);
     set.slow_h2d_at = setting("SLOW_H2D_AT", -1);
     set.slow_h2d_ns = setting("SLOW_H2D_US", 0) * 1000;
+    set.can_unplug = setting("CAN_UNPLUG", 0);
     memset(free_from, 0, sizeof free_from);
     submitted = loaded = in_flight = noise = 0;
 
@@ -302,6 +303,7 @@ int dv_infer_async(void *, void *, Model *model, char *inputs, void *, bool, Req
 int dv_infer_wait_for_completion(void *, Request **requests, int, int timeout_ms, Request **done) {
     Request *request = *done = requests[0];
     if (request->number >= set.interrupt_at && set.interrupt_at >= 0 && set.interrupts-- > 0) raise(SIGINT);
+    if (set.can_unplug && access("unplugged", F_OK) == 0) return 504;
     if (set.wait_code > 0 && is_faulty(request->number)) {
         /* The client waits a second time, for seconds, before it frees a request. */
         if (set.wait_code == 402 && !request->finished) sleep_until(now() + timeout_ms * 1000000LL);

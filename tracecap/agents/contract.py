@@ -1,39 +1,77 @@
 """What an agent gives tracecap, and what it gets while it captures."""
 
+import json
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from tracecap.eventlog.issues import IssueCode
 from tracecap.progress import Progress
 
 if TYPE_CHECKING:
+    from tracecap.eventlog.sink import Sink
     from tracecap.eventlog.writer import LogWriter
 
-UNTIL_STOPPED = 10**15  # a number of inferences
+REPLAY_CHANNEL = "replay"
 _REPORT_SECONDS = 0.2
+
+ReplaySettings = Mapping[str, Any]  # plain JSON
 
 
 class Session:
-    """One capture under way."""
+    """One capture under way. It ends after `seconds`; one that `is_endless` needs no end."""
 
-    def __init__(self, log: "LogWriter", progress: Progress) -> None:
+    def __init__(
+        self,
+        log: "LogWriter",
+        progress: Progress,
+        seconds: float | None = None,
+        *,
+        is_endless: bool = False,
+    ) -> None:
         self.log = log
         self.progress = progress
+        self.seconds = seconds
         self.stop_requested = False
-        self.ends_at = math.inf  # on time.monotonic()
         self.frames_done = 0
+        self.is_saving = False
+        # Called on another thread when a stop is overdue. A driver may put its own here.
+        self.hurry: Callable[[], None] = lambda: None
+        self._is_endless = is_endless
+        self._ends_at: float | None = time.monotonic() + (seconds or math.inf)
         self._ids = 0
         self._window = time.monotonic(), 0
         self._latencies: list[int] = []
 
     @property
     def should_stop(self) -> bool:
-        """Check this between inferences, and finish cleanly once it is true."""
-        is_over = time.monotonic() >= self.ends_at
+        """Check this between inferences and in every wait, and finish cleanly once it is true."""
+        is_over = self._ends_at is not None and time.monotonic() >= self._ends_at
         return is_over or self.stop_requested or self.log.failure is not None
+
+    def planned(self, iterations: int | None, default: int) -> int | None:
+        """How many inferences to run, or None for as many as come before `should_stop`."""
+        return iterations or (None if self.seconds or self._is_endless else default)
+
+    def begin_warmup(self) -> None:
+        """The time from now to the next `begin_frames` is not a part of --duration."""
+        self._ends_at = None
+
+    @contextmanager
+    def saving(self) -> Iterator[None]:
+        """For work that rescues results and is sure to end. A stop waits for it, however long."""
+        self.is_saving = True
+        try:
+            yield
+        finally:
+            self.is_saving = False
+
+    def keep_for_replay(self, settings: ReplaySettings) -> None:
+        """What the agent's `replay` will be given, if this capture is killed."""
+        self.log.raw(REPLAY_CHANNEL, json.dumps(settings).encode())
 
     def next_id(self, count: int = 1) -> int:
         """The first of `count` unused span ids."""
@@ -42,7 +80,9 @@ class Session:
 
     def begin_frames(self, total: int | None) -> None:
         """Call before the first profiled inference, and again after a pause."""
-        self.progress.step("Capturing", None if total == UNTIL_STOPPED else total)
+        if self._ends_at is None:
+            self._ends_at = time.monotonic() + (self.seconds or math.inf)
+        self.progress.step("Capturing", total)
         self.progress.update(self.frames_done)
         self._window, self._latencies = (time.monotonic(), self.frames_done), []
 
@@ -72,15 +112,12 @@ class Driver(Protocol):
         """Log the run. A `TracecapError` ends it, and all that was logged is kept."""
 
 
-class TimeLimited:
-    """A driver that is told to stop after `seconds`, if they are given."""
+@dataclass(frozen=True)
+class Replay:
+    """A fresh decoder for the raw bytes of a capture that was killed."""
 
-    def __init__(self, driver: Driver, seconds: float | None) -> None:
-        self.name, self._driver, self._seconds = driver.name, driver, seconds
-
-    def run(self, session: Session) -> None:
-        session.ends_at = time.monotonic() + (self._seconds or math.inf)
-        self._driver.run(session)
+    feed: Callable[[bytes], None]
+    finish: Callable[[], None]
 
 
 @dataclass(frozen=True)
@@ -98,8 +135,10 @@ class Agent:
 
     `prepare` is the command: its docstring is the help, and its parameters, annotated for typer,
     are the options. It raises `TracecapError` for all that can be found wrong before recording.
-    Keep heavy imports inside it. If it has a parameter `duration`, that gets the shared
-    `--duration` in seconds, or None, and the driver must keep to it.
+    Keep heavy imports inside it.
+
+    A decoder that holds events back would lose them to a kill. `replay` makes a new one, from the
+    settings given to `Session.keep_for_replay`, and converting feeds it the log's raw bytes.
     """
 
     prepare: Callable[..., Driver]
@@ -108,3 +147,4 @@ class Agent:
     checks: Callable[[], Iterable[Check]] = tuple
     # Unknown options are then no error: `prepare` finds them in a `typer.Context` parameter's args.
     passes_options_through: bool = False
+    replay: "Callable[[Sink, ReplaySettings], Replay] | None" = None

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import signal
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,19 +12,21 @@ import typer
 from tracecap.cli import flight as long_runs
 from tracecap.cli import options
 from tracecap.errors import TracecapError, UsageError
+from tracecap.limits.captures import REPEATS
 
 if TYPE_CHECKING:
-    from tracecap.agents.contract import Agent, Driver
-    from tracecap.pipeline.capture import Captured
+    from tracecap.agents.contract import Agent
 
-_FOREVER_SECONDS = 1e9
 _ANY = {"ignore_unknown_options": True, "allow_extra_args": True}
+Duration = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Stop after this long, such as 30s or 8h.")
+]
 Repeat = Annotated[
     int | None,
     typer.Option(
         metavar="N",
         min=1,
-        max=1000,
+        max=REPEATS.most,
         help="Capture N runs into the folder that -o names, as one side of `tracecap diff`.",
     ),
 ]
@@ -91,7 +94,7 @@ def _command(name: str, agent: "Agent") -> Callable[..., None]:
     def command(
         *,
         output: options.Output = None,
-        duration: long_runs.Duration = None,
+        duration: Duration = None,
         flight: long_runs.IsFlight = False,
         slower_than: long_runs.SlowerThan = None,
         trigger_on: long_runs.TriggerOn = None,
@@ -105,72 +108,43 @@ def _command(name: str, agent: "Agent") -> Callable[..., None]:
         trace_processor: options.TraceProcessor = None,
         **own: Any,
     ) -> None:
-        from tracecap.cli.finishing import report_written
+        from tracecap.agents.options import parse_seconds
+        from tracecap.cli.finishing import report_repeats, report_written
         from tracecap.cli.terminal import TerminalProgress, say_error
-        from tracecap.pipeline.capture import capture
+        from tracecap.pipeline.capture import CaptureOptions, capture
         from tracecap.pipeline.outputs import plan_outputs
-        from tracecap.text.durations import parse_duration_ns
+        from tracecap.pipeline.repeating import capture_repeats
+        from tracecap.signals import handling
 
-        labels = options.parse_labels(label)
+        shared = CaptureOptions(
+            name,
+            force,
+            options.parse_labels(label),
+            parse_seconds(duration, "--duration"),
+            long_runs.flight_settings(flight, slower_than, window, max_size, trigger_on),
+        )
         summary_form = None if no_summary else form
-        settings = long_runs.flight_settings(flight, slower_than, window, max_size, trigger_on)
-        seconds = _FOREVER_SECONDS if flight and not own.get("iterations") else None
-        if duration is not None:
-            seconds = parse_duration_ns(duration, "--duration", "s") / 1e9
-        prepare = functools.partial(_prepare, agent, own, seconds)
-        if repeat is not None:
-            from tracecap.pipeline.repeating import capture_repeats
-
+        prepare = functools.partial(agent.prepare, **own)
+        # A dropped SSH session must not end the night's capture.
+        with handling(signal.SIG_IGN, "SIGHUP"):
+            if repeat is not None:
+                with TerminalProgress() as progress:
+                    runs = capture_repeats(prepare, repeat, output, shared, progress)
+                report_repeats(runs, repeat, summary_form, trace_processor)
+                return
+            plan_outputs(output, "", force)  # before `prepare`, which may be slow or reset a board
             with TerminalProgress() as progress:
-                runs = capture_repeats(
-                    name, prepare, repeat, output, force, labels, progress, settings
-                )
-            _report_repeats(runs, repeat, summary_form, trace_processor)
-            return
-        # Before `prepare`, which may be slow or may reset a board.
-        planned = None if output is None else plan_outputs(output, "", force)
-        with TerminalProgress() as progress:
-            progress.step("Preparing")
-            driver = prepare()
-            outputs = planned or plan_outputs(None, driver.name, force)
-            done = capture(name, driver, outputs, labels, progress, settings)
-        if done.failure:
-            say_error(done.failure)
-        report_written(outputs.trace, outputs.log, done.invalid, summary_form, trace_processor)
+                progress.step("Preparing")
+                done = capture(prepare(), output, shared, progress)
+            if done.failure:
+                say_error(done.failure)
+            written = done.outputs
+            report_written(written.trace, written.log, done.invalid, summary_form, trace_processor)
 
     own = inspect.signature(agent.prepare, eval_str=True).parameters.values()
     *shared, _ = inspect.signature(command).parameters.values()
-    signature = inspect.Signature([*(item for item in own if item.name != "duration"), *shared])
+    signature = inspect.Signature([*own, *shared])
     command.__signature__ = signature  # type: ignore[attr-defined]
     command.__annotations__ = {key: item.annotation for key, item in signature.parameters.items()}
     command.__doc__ = agent.prepare.__doc__
     return command
-
-
-def _prepare(agent: "Agent", own: dict[str, Any], seconds: float | None) -> "Driver":
-    from tracecap.agents.contract import TimeLimited
-
-    if "duration" in inspect.signature(agent.prepare).parameters:
-        return agent.prepare(**own, duration=seconds)
-    return TimeLimited(agent.prepare(**own), seconds)
-
-
-def _report_repeats(
-    runs: "list[Captured]", wanted: int, summary_form: str | None, trace_processor: Path | None
-) -> None:
-    from tracecap.cli.summary import show_summaries
-    from tracecap.cli.terminal import quoted, say, say_error
-
-    folder = runs[0].outputs.log.parent
-    if failure := runs[-1].failure:
-        say_error(failure)
-    if summary_form:
-        show_summaries([folder], summary_form, trace_processor)
-    count = (
-        f"{len(runs)} of {wanted} runs"
-        if len(runs) < wanted
-        else f"{wanted} run{'s' * (wanted > 1)}"
-    )
-    say(f"Wrote {count} to {folder}. Compare them with: tracecap diff BASE {quoted(folder)}")
-    if any(run.invalid for run in runs):
-        raise typer.Exit(options.EXIT_INVALID)

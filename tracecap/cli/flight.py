@@ -1,4 +1,4 @@
-"""The options that make a capture long, and keep it small."""
+"""The options of a flight recording."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,9 +9,6 @@ from tracecap.errors import UsageError
 if TYPE_CHECKING:
     from tracecap.flight.settings import Flight
 
-Duration = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Stop after this long, such as 30s or 8h.")
-]
 IsFlight = Annotated[
     bool,
     typer.Option(

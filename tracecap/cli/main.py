@@ -1,6 +1,5 @@
 """The `tracecap` command, and the single place where errors become messages."""
 
-import io
 import os
 import sys
 from collections.abc import Callable
@@ -25,6 +24,7 @@ from tracecap.cli import (
     summary,
 )
 from tracecap.cli.options import TRACE_PROCESSOR_VARIABLE, TraceProcessor
+from tracecap.cli.streams import prepare_streams, silence
 from tracecap.errors import MissingPackageError, TracecapError, UsageError
 from tracecap.version import __version__
 
@@ -91,9 +91,7 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     debug = "--debug" in arguments
     arguments = [argument for argument in arguments if argument != "--debug"]
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    prepare_streams()
     try:
         try:
             _run(arguments)
@@ -142,6 +140,5 @@ def _exit_unflushed(status: int) -> NoReturn:
     try:
         sys.stdout.flush()
     except OSError:
-        # Python would try once more on its way out, and print a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence(sys.stdout)
     sys.exit(status)

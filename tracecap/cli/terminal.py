@@ -1,11 +1,17 @@
 """Everything that goes to stderr: progress, notes and errors."""
 
+import functools
+import re
 import shlex
 import sys
+import threading
 import time
+from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from tracecap.cli.streams import silence
 from tracecap.errors import TracecapError
 from tracecap.progress import Progress
 from tracecap.render.escaping import for_terminal
@@ -15,10 +21,20 @@ if TYPE_CHECKING:
 
 _REDRAW_SECONDS = 0.1
 _PLAIN_LINE_SECONDS = 2.0
+_DRAWING_SECONDS = 0.05
+
+
+def _write(text: str) -> None:
+    """No message is worth ending the work for."""
+    try:
+        sys.stderr.write(text)
+        sys.stderr.flush()
+    except OSError:
+        silence(sys.stderr)
 
 
 def say(message: str) -> None:
-    print("\n".join(map(for_terminal, message.split("\n"))), file=sys.stderr, flush=True)
+    _write("\n".join(map(for_terminal, message.split("\n"))) + "\n")
 
 
 def say_error(error: TracecapError) -> None:
@@ -28,13 +44,17 @@ def say_error(error: TracecapError) -> None:
 def quoted(path: Path) -> str:
     """`path` as a word of a command that the user may paste."""
     text = str(path)
-    return shlex.quote(f"./{text}" if text.startswith("-") else text)
+    text = f"./{text}" if text.startswith("-") else text
+    if sys.platform == "win32":  # cmd knows no single quotes, and no name there has a double one
+        return text if re.fullmatch(r"[\w.:\\/-]+", text) else f'"{text}"'
+    return shlex.quote(text)
 
 
 class TerminalProgress(Progress):
     """A bar on a terminal, and otherwise a line now and then.
 
     It draws only when told of progress, so it never takes the GIL in the middle of a measurement.
+    A terminal that has stalled, as on a dying SSH link, holds up nothing but the drawing.
     """
 
     def __init__(self) -> None:
@@ -42,6 +62,8 @@ class TerminalProgress(Progress):
         self._label = ""
         self._total: float | None = None
         self._drawn = time.monotonic()
+        self._waiting = deque[Callable[[], None]]()
+        self._drawer: threading.Thread | None = None
 
     def __enter__(self) -> Self:
         if sys.stderr.isatty():
@@ -58,44 +80,62 @@ class TerminalProgress(Progress):
                 transient=True,
                 redirect_stdout=False,
             )
-            self._bar.start()
+            self._draw(self._bar.start)
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._drawer:
+            self._drawer.join()
         if self._bar:
-            self._bar.stop()
+            self._waiting.append(self._bar.stop)
+        self._draw_waiting()
 
     def step(self, label: str, total: float | None = None) -> None:
         self._label, self._total = for_terminal(label), total
         self._drawn = time.monotonic()
-        if self._bar:
-            for task in self._bar.task_ids:
-                self._bar.remove_task(task)
-            self._bar.add_task(self._label, total=total, detail="")
+        if self._bar and not self._is_stalled:
+            self._draw(functools.partial(self._draw_bar, self._bar, 0, ""))
 
     def update(self, done: float, detail: str = "") -> None:
-        now = time.monotonic()
+        # Live figures are worth a line early on. Anything else only if it is really slow.
+        now, line_seconds = time.monotonic(), _PLAIN_LINE_SECONDS * (1 if detail else 5)
+        if now - self._drawn < (_REDRAW_SECONDS if self._bar else line_seconds):
+            return
+        self._drawn = now
+        if self._is_stalled:
+            return
         if self._bar:
-            due = now - self._drawn >= _REDRAW_SECONDS
-            self._bar.update(self._bar.task_ids[0], completed=done, detail=detail, refresh=due)
+            self._draw(functools.partial(self._draw_bar, self._bar, done, for_terminal(detail)))
         else:
-            # Live figures are worth a line early on. Anything else only if it is really slow.
-            due = now - self._drawn >= _PLAIN_LINE_SECONDS * (1 if detail else 5)
-            if due:
-                share = f" {100 * done / self._total:.0f}%" if self._total else ""
-                say(f"{self._label}{share}  {detail}".rstrip())
-        if due:
-            self._drawn = now
+            share = f" {100 * done / self._total:.0f}%" if self._total else ""
+            self._draw(functools.partial(say, f"{self._label}{share}  {detail}".rstrip()))
 
     def note(self, message: str) -> None:
-        say(f"note: {message}")
+        self._draw(functools.partial(say, f"note: {message}"))
 
+    @property
+    def _is_stalled(self) -> bool:
+        return self._drawer is not None and self._drawer.is_alive()
 
-def warn_if_cut(trace: Path) -> None:
-    from tracecap.pipeline.trace_check import is_cut_short
+    def _draw(self, drawing: Callable[[], None]) -> None:
+        self._waiting.append(drawing)
+        if self._drawer and self._is_stalled:
+            self._drawer.join(_DRAWING_SECONDS)
+        if not self._is_stalled:
+            self._drawer = threading.Thread(target=self._draw_waiting, daemon=True)
+            self._drawer.start()
+            self._drawer.join(_DRAWING_SECONDS)
 
-    if is_cut_short(trace):
-        say(
-            f"warning: {trace} is cut short, so slices are missing."
-            " Copy it again, or rebuild it from its log with `tracecap convert`."
-        )
+    def _draw_waiting(self) -> None:
+        while self._waiting:
+            try:
+                self._waiting.popleft()()
+            except (OSError, SystemExit):  # rich exits on a broken pipe
+                silence(sys.stderr)
+
+    def _draw_bar(self, bar: "rich.progress.Progress", done: float, detail: str) -> None:
+        if [(task.description, task.total) for task in bar.tasks] != [(self._label, self._total)]:
+            for task in bar.task_ids:
+                bar.remove_task(task)
+            bar.add_task(self._label, total=self._total, detail="")
+        bar.update(bar.task_ids[0], completed=done, detail=detail, refresh=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tracecap.eventlog.catalog import Catalog
 from tracecap.eventlog.columns import Arguments, Events, plain_value, real_bits
-from tracecap.eventlog.issues import IssueCode
+from tracecap.eventlog.issues import LOG_LIMIT, IssueCode
 from tracecap.eventlog.vocabulary import (
     HOST_CLOCK,
     NO_FRAME,
@@ -23,6 +23,7 @@ from tracecap.eventlog.vocabulary import (
     SyncPoint,
     Track,
 )
+from tracecap.limits.limit import Limit
 
 ISSUE_TRACK = Track("issues", Row.ISSUE)
 _EVENT_BYTES = 8 * Events.WIDTH
@@ -35,6 +36,9 @@ class Contents:
     timed: list[Events | SyncPoint] = field(default_factory=list)  # in order of arrival
     facts: list[Fact] = field(default_factory=list)
     raw: list[RawBytes] = field(default_factory=list)
+
+    def events(self) -> Events:
+        return Events.join([item for item in self.timed if isinstance(item, Events)])
 
 
 class Sink:
@@ -122,6 +126,9 @@ class Sink:
         texts = {"message": message, "remedy": remedy or code.remedy}
         track = self.track(ISSUE_TRACK)
         self.event(self.type(kind), track, clock, frame=frame, start=ticks, arguments=texts)
+
+    def limit_passed(self, limit: Limit, subject: str) -> None:
+        self.issue(LOG_LIMIT, limit.passed_by(subject))
 
     def raw(self, channel: str, data: bytes) -> None:
         """Keep bytes as they arrived, as evidence."""

@@ -7,7 +7,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -19,7 +19,8 @@ from tracecap.errors import TracecapError
 from tracecap.eventlog.encoder import ChunkEncoder
 from tracecap.eventlog.issues import LOG_STALLED
 from tracecap.eventlog.sink import Contents, Sink
-from tracecap.files import exists_error, write_error
+from tracecap.files import write_all, write_error
+from tracecap.locks import open_locked
 
 # Well inside the promised 250 ms, which must also cover waiting for the GIL and the write itself.
 FLUSH_SECONDS = 0.1
@@ -47,9 +48,10 @@ def _quick_turns() -> Iterator[None]:
 
 
 class LogWriter(Sink):
-    """Creates `path`, which must not exist. Events are never dropped: a full backlog waits.
+    """Creates `path`, which must not exist. It stays locked until `close`.
 
-    `live` says that the caller is being timed, which makes such a wait an issue.
+    Events are never dropped: a full backlog waits. `live` says that the caller is being timed,
+    which makes such a wait an issue.
     """
 
     def __init__(self, path: Path, *, live: bool = True) -> None:
@@ -64,11 +66,9 @@ class LogWriter(Sink):
         self._drained = threading.Condition()
         self._drains = 0
         self._stalls: list[float] = []
-        self._closing = self._closed = False
+        self._closing = self._ended = False
         try:
-            self._file = path.open("xb", buffering=0)
-        except FileExistsError:
-            raise exists_error(path) from None
+            self._file = open_locked(path, "x+")
         except OSError as error:
             raise write_error(path, error) from error
         try:
@@ -106,21 +106,30 @@ class LogWriter(Sink):
         self._await_drain()
         self._await_drain()  # the writer takes again only once it has written
 
-    def close(self, *, complete: bool = True) -> None:
+    def end(self, *, complete: bool = True) -> None:
         """Write what is left and, if the run is `complete`, the closing record."""
-        if self._closed:
+        if self._ended:
             return
         with self._drained:
             self._closing = True
             self._drained.notify_all()
         self._wake.set()
         self._thread.join()
-        self._closed = True
-        with closing(self._file):
-            self._flush()
-            self._guarded(lambda: self._finish(complete))
+        self._ended = True
+        self._flush()
+        self._guarded(lambda: self._finish(complete))
+
+    def close(self, *, complete: bool = True) -> None:
+        """End the log, let go of the file, and raise any `failure`."""
+        try:
+            self.end(complete=complete)
+        finally:
+            self._guarded(self._release, even_after_failure=True)
         if self.failure:
             raise self.failure
+
+    def _release(self) -> None:
+        self._file.close()
 
     def _begin(self) -> None:
         self._thread.start()
@@ -179,9 +188,7 @@ class LogWriter(Sink):
 
     def _write(self, chunks: Iterable[bytes]) -> None:
         for chunk in chunks:
-            rest = memoryview(chunk)
-            while rest:
-                rest = rest[self._file.write(rest) :]
+            write_all(self._file, chunk)
 
     def _guarded(self, work: Callable[[], None], *, even_after_failure: bool = False) -> None:
         """The thread must outlive any failure, or recording would wait for it forever."""

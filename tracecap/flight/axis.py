@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tracecap.eventlog.catalog import Catalog
-from tracecap.eventlog.columns import Events, Ints, Mask
+from tracecap.eventlog.columns import Events, Ints, Mask, distinct
+from tracecap.eventlog.encoder import sync_chains
 from tracecap.eventlog.vocabulary import NO_FRAME, Kind, SyncPoint
-from tracecap.timeline.clocks import distinct
 from tracecap.timeline.forest import Forest, parent_rows
+from tracecap.timeline.ticks import TickScale
 from tracecap.timeline.traits import Traits
 
 _MAX_OPEN_SUMS = 4096
@@ -59,7 +60,7 @@ class Axis:
         traits = self.traits
         traits.refresh()
         clocks = distinct(events.clock)
-        needed = [point for clock in clocks for point in self._chain(clock)] + points
+        needed = sync_chains(self._sync, clocks) + points
         for point in points:
             self._add_sync(point)
         inferences = np.flatnonzero(traits.kind[events.type] == Kind.INFERENCE)
@@ -88,14 +89,15 @@ class Axis:
         clock = self.frame_clock if self._has_frames else next(iter(self._offsets), None)
         if clock is None:
             return None
-        hz = self.catalog.clocks[clock].hz or 10**9
-        ticks = int((at - self._offsets[clock]) * hz // 10**9)
-        return Moment(clock, ticks, self._chain(clock)) if ticks >= 0 else None
+        ticks = int((at - self._offsets[clock]) // self._scale(clock).tick_ns)
+        return Moment(clock, ticks, sync_chains(self._sync, [clock])) if ticks >= 0 else None
+
+    def _scale(self, clock: int) -> TickScale:
+        return TickScale(self.catalog.clocks[clock].hz)
 
     def _ns(self, clock: int, ticks: Ints) -> Ints:
-        """A tick of an unknown rate stands for a nanosecond, as it does in the trace."""
-        hz = self.catalog.clocks[clock].hz or 10**9
-        return ticks if hz == 10**9 else np.rint(ticks * float(10**9 / hz)).astype(np.int64)
+        scale = self._scale(clock)
+        return ticks if scale.tick_ns == 1 else scale.many(np.clip(ticks, 0, scale.max_ticks))
 
     def _anchor(self, clock: int, first: int) -> None:
         is_first = not self._offsets and self.origin is None
@@ -111,13 +113,6 @@ class Axis:
             self._anchor(point.reference, there)
         self._offsets[point.clock] = there + self._offsets[point.reference] - here
         self._sync[point.clock] = point
-
-    def _chain(self, clock: int) -> list[SyncPoint]:
-        points: dict[int, SyncPoint] = {}
-        while clock in self._sync and clock not in points:
-            points[clock] = self._sync[clock]
-            clock = points[clock].reference
-        return list(points.values())[::-1]
 
     def _lengths(self, events: Events) -> Ints:
         traits = self.traits

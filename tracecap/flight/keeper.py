@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
+from tracecap.eventlog.bodies import Body, BodyEncoder
 from tracecap.eventlog.columns import Events
 from tracecap.eventlog.vocabulary import Fact, SyncPoint
 from tracecap.flight.axis import Axis, Moment
 from tracecap.flight.memory import PINNED, Taken
-from tracecap.flight.store import Body, BodyEncoder, Store, Stored, size_of
+from tracecap.flight.store import Store, Stored, size_of
 from tracecap.flight.windows import Window, gap_between, worst_first
 
 # The log and its rewritten copy exist together for a moment, and both must fit in the limit.
@@ -44,21 +45,21 @@ class Keeper:
         self._facts.update((fact.key, fact) for fact in facts)
 
     def pin(self, events: Events, points: list[SyncPoint]) -> None:
-        bodies = self._encoder.events(events, points)
+        bodies = self._bodies_of(events, points)
         self._pinned_bytes += size_of(bodies)
         self._waiting.append((PINNED, bodies))
 
     def add(self, window: Window, taken: Taken) -> None:
-        bodies = self._encoder.events(Events.join(taken.blocks), taken.points)
-        raw = self._encoder.others(raw=taken.raw)
+        bodies = self._bodies_of(Events.join(taken.blocks), taken.points)
+        raw = list(self._encoder.raw(taken.raw))
         bodies += raw if size_of(raw) <= self.room // 8 else []  # events matter more
         window.size += size_of(bodies) + (0 if window.size else _GAP_BYTES)
         window.reach = max(window.reach, taken.reach)
         self._waiting.append((window.number, bodies))
 
-    def write(self, *, with_figures: bool) -> bool:
+    def write(self) -> bool:
         """Append what is waiting. Returns False, and writes nothing, if the log is too full."""
-        facts = self._encoder.others(self._new_facts + (self._figures() if with_figures else []))
+        facts = list(self._encoder.facts(self._new_facts))
         size = size_of(facts) + sum(size_of(bodies) + _GAP_BYTES for _, bodies in self._waiting)
         if self._store.size + size > self._max_bytes * _FULL_SHARE:
             return False
@@ -104,8 +105,12 @@ class Keeper:
             end = Window(PINNED, horizon, horizon, self._axis.moment(horizon))
             self._store.append(self._gap_before(end))
 
+    def _bodies_of(self, events: Events, points: list[SyncPoint]) -> list[Body]:
+        return list(self._encoder.events(events, list(dict.fromkeys(points))))
+
     def _all_facts(self) -> list[Body]:
-        return self._encoder.others([*self._facts.values(), *self._figures()])
+        self._facts.update((fact.key, fact) for fact in self._figures())
+        return list(self._encoder.facts(list(self._facts.values())))
 
     def _contents(self, stored: list[Stored]) -> Iterator[Stored | Body]:
         yield from self._all_facts()
@@ -136,4 +141,4 @@ class Keeper:
         since, moment = (last.end, last.closes) if last else (self._axis.origin or 0, self.start)
         if since >= window.begin:
             return []
-        return self._encoder.events(*gap_between(self._axis.catalog, moment, window.opens))
+        return self._bodies_of(*gap_between(self._axis.catalog, moment, window.opens))

@@ -10,8 +10,8 @@ from tracecap.eventlog.columns import Arguments, Events, Ints
 from tracecap.eventlog.vocabulary import NO_FRAME, Flag, RawBytes, SyncPoint
 from tracecap.flight.axis import Timed
 from tracecap.flight.windows import NO_WINDOW, Window, overlapped
+from tracecap.limits.captures import FLIGHT_MEMORY
 
-MEMORY_BYTES = 32 << 20
 PINNED = -2  # in the log for good, whatever becomes of the windows
 _BLOCK_OVERHEAD_BYTES = 2000
 _MAX_REMEMBERED_FRAMES = 1 << 17
@@ -61,7 +61,7 @@ class Memory:
         return block
 
     def trim(self) -> None:
-        while self._size > MEMORY_BYTES and len(self._blocks) > 1:
+        while self._size > FLIGHT_MEMORY.most and len(self._blocks) > 1:
             block = self._blocks.popleft()
             self._size -= block.size
             self.floor, timed = block.horizon, block.timed

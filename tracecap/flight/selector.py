@@ -22,11 +22,11 @@ from tracecap.flight.windows import (
     Cause,
     Trigger,
     Window,
-    events_of,
     issue_triggers,
     triggers_at,
 )
 
+SPREAD_SECONDS = 2.0
 _STUCK_NS = 10**9
 _LONGEST_WINDOW = 6  # in margins: a flood of triggers makes many windows, to choose among
 _RECENT_WINDOWS = 64  # which late events can still join
@@ -46,16 +46,23 @@ class Selector:
         self._stuck: set[int] = set()
         self._said: set[str] = set()
         self._triggers = self._discarded = 0
+        self._spread_due, self._spread_count = 0.0, 0
         self._has_start = self._is_final = False
 
     @property
     def frame_clock(self) -> int | None:
         return self._axis.frame_clock
 
-    def add(self, contents: Contents, *, with_figures: bool) -> None:
+    def add(self, contents: Contents, now: float) -> None:
+        """`now` is in seconds. The counts are written each time, the bulky figures less often."""
         self._keeper.add_facts(contents.facts)
         has_news = bool(contents.timed or contents.raw) and self._select(contents)
-        if not self._keeper.write(with_figures=with_figures or has_news):
+        is_due = self._tally.count != self._spread_count and (has_news or now >= self._spread_due)
+        if is_due:
+            self._spread_due, self._spread_count = now + SPREAD_SECONDS, self._tally.count
+        if contents.timed or is_due:
+            self._keeper.add_facts(self._figures(with_spread=is_due))
+        if not self._keeper.write():
             self._make_room()
         self._memory.trim()
 
@@ -186,9 +193,9 @@ class Selector:
             self._said.add(code.code)
             own = Sink(self._axis.catalog)
             own.issue(code, code.meaning)
-            self._keeper.pin(events_of(own.drain().timed), [])
+            self._keeper.pin(own.drain().events(), [])
 
-    def _figures(self) -> list[Fact]:
+    def _figures(self, *, with_spread: bool = True) -> list[Fact]:
         windows = self._keeper.windows
         joined = sum(one.end >= after.begin for one, after in itertools.pairwise(windows))
         counts = {
@@ -199,4 +206,4 @@ class Selector:
         }
         facts = [Fact(f"flight.{key}", value, True) for key, value in counts.items()]
         origin = Fact("flight.origin", "flight", True)
-        return [origin, *facts, *self._tally.facts(final=self._is_final)]
+        return [origin, *facts, *self._tally.facts(final=self._is_final, with_spread=with_spread)]

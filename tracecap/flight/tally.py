@@ -9,13 +9,14 @@ import numpy as np
 from tracecap.eventlog.columns import Form, Ints, Mask
 from tracecap.eventlog.vocabulary import GAP, SETUP, Fact, Flag, Kind, Value
 from tracecap.flight.axis import Axis, Timed
+from tracecap.limits.captures import DROP_REASONS
 
 SAMPLE_SIZE = 1000
 _OCTAVE_BITS = 7  # 128 bins to each doubling, so that none is 0.8% wide
 BIN_WIDTH = 1 / (1 << _OCTAVE_BITS)  # at most, as a share of its values
 _BINS = 64 << _OCTAVE_BITS
 _BINS_IN_A_FACT = 512  # a fact's text has a limit
-_MAX_REASONS, _MAX_REASON_CHARACTERS = 24, 48
+_MAX_REASON_CHARACTERS = 48
 
 
 @dataclass
@@ -75,8 +76,11 @@ class Tally:
         self._add_wall(timed.begin[counted], timed.end[counted], np.sort(timed.begin[pauses]))
         return Outcomes(counted, dropped)
 
-    def facts(self, *, final: bool) -> list[Fact]:
-        """In a `final` account, inferences that never ended are excluded."""
+    def facts(self, *, final: bool, with_spread: bool = True) -> list[Fact]:
+        """In a `final` account, inferences that never ended are excluded.
+
+        The spread is the histogram and the sample, which are far larger than the rest.
+        """
         figures: dict[str, Value] = {
             "unit": "ticks" if self.in_ticks else "ns",
             "count": self.count,
@@ -89,15 +93,20 @@ class Tally:
         if self.count:
             first, last = self._stretch or (0, 0)
             figures |= {"mean": self._total / self.count, "min": self._least, "max": self._most}
-            figures |= {"wall": self._wall + last - first, "sample": _json(self._sample.tolist())}
+            figures["wall"] = self._wall + last - first
         if self._longest_gap:
             figures["longest_gap"] = self._longest_gap
+        if with_spread and self.count:
+            figures |= self._spread()
+        facts = [Fact(f"flight.{key}", value, True) for key, value in figures.items()]
+        return [*facts, Fact("flight.drops", _json(self._drops), False)]
+
+    def _spread(self) -> dict[str, Value]:
         groups: dict[int, dict[int, int]] = {}
         for number in np.flatnonzero(self._histogram).tolist():
             groups.setdefault(number // _BINS_IN_A_FACT, {})[number] = int(self._histogram[number])
-        figures |= {f"histogram.part{part}": _json(bins) for part, bins in groups.items()}
-        facts = [Fact(f"flight.{key}", value, True) for key, value in figures.items()]
-        return [*facts, Fact("flight.drops", _json(self._drops), False)]
+        parts = {f"histogram.part{part}": _json(bins) for part, bins in groups.items()}
+        return {"sample": _json(self._sample.tolist()), **parts}
 
     def _first_endings(self, timed: Timed, rows: Ints, warmup: Mask, excluded: Mask) -> Ints:
         """An inference counts when it first ends, so that a kill cannot lose a provisional one."""
@@ -139,7 +148,7 @@ class Tally:
         dropped = [row for row in excluded.tolist() if why.get(row) == "dropped"]
         for row in dropped:
             reason = reasons.get(row, "unspecified")[:_MAX_REASON_CHARACTERS]
-            has_room = reason in self._drops or len(self._drops) < _MAX_REASONS
+            has_room = reason in self._drops or len(self._drops) < DROP_REASONS.most
             self._drops[reason if has_room else "other"] += 1
         return np.array(dropped, np.int64)
 

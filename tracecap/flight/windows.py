@@ -1,7 +1,7 @@
 """Triggers, the windows around them, and which windows matter most."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -95,8 +95,4 @@ def gap_between(
     if earlier and later and earlier.clock == later.clock and earlier.ticks <= later.ticks:
         span, points = (later.clock, earlier.ticks, later.ticks), earlier.points + later.points
     mark_gap(sink, NOT_RECORDED, span)
-    return events_of(sink.drain().timed), points
-
-
-def events_of(timed: Iterable[Events | SyncPoint]) -> Events:
-    return Events.join([item for item in timed if isinstance(item, Events)])
+    return sink.drain().events(), points

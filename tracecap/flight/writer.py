@@ -1,7 +1,6 @@
 """The log writer of a flight recording."""
 
 import signal
-import threading
 import time
 from collections import deque
 from pathlib import Path
@@ -9,13 +8,11 @@ from pathlib import Path
 from tracecap.eventlog.sink import Contents
 from tracecap.eventlog.vocabulary import HOST_CLOCK, NO_START
 from tracecap.eventlog.writer import LogWriter
-from tracecap.files import write_error
 from tracecap.flight.requests import mark_trigger
 from tracecap.flight.selector import Selector
 from tracecap.flight.settings import Flight
 from tracecap.flight.store import Store
-
-FIGURES_SECONDS = 2.0
+from tracecap.signals import available
 
 
 class FlightWriter(LogWriter):
@@ -23,31 +20,23 @@ class FlightWriter(LogWriter):
 
     def __init__(self, path: Path, settings: Flight) -> None:
         self._settings = settings
-        self._figures_due = 0.0
         self._signals = deque[int]()
         super().__init__(path)
         self._listens = "signal" in settings.on and _can_handle(signal.SIG_DFL)
         if self._listens:
             signal.signal(signal.SIGUSR1, self._on_signal)
 
-    def close(self, *, complete: bool = True) -> None:
-        try:
-            super().close(complete=complete)
-        finally:
-            self._store.close()
-            if self._listens and _can_handle(self._on_signal):
-                signal.signal(signal.SIGUSR1, signal.SIG_DFL)
+    def _release(self) -> None:
+        if self._listens and _can_handle(self._on_signal):
+            signal.signal(signal.SIGUSR1, signal.SIG_DFL)
+        self._store.close()
 
     def _on_signal(self, _number: int, _frame: object) -> None:
         # A handler may run in the middle of any call to the sink.
         self._signals.append(time.perf_counter_ns())
 
     def _begin(self) -> None:
-        self._file.close()  # the store takes over, and Windows replaces no open file
-        try:
-            self._store = Store(self.path, self._run_id)
-        except OSError as error:
-            raise write_error(self.path, error) from error
+        self._store = Store(self.path, self._file, self._run_id)
         self._selector = Selector(self.catalog, self._store, self._settings)
         super()._begin()
 
@@ -59,10 +48,7 @@ class FlightWriter(LogWriter):
         super()._write_backlog()
 
     def _store_contents(self, contents: Contents) -> None:
-        now = time.monotonic()
-        is_due = now >= self._figures_due and bool(contents.timed)
-        self._figures_due = now + FIGURES_SECONDS if is_due else self._figures_due
-        self._selector.add(contents, with_figures=is_due)
+        self._selector.add(contents, time.monotonic())
 
     def _finish(self, complete: bool) -> None:
         self._selector.finish()
@@ -70,6 +56,4 @@ class FlightWriter(LogWriter):
 
 
 def _can_handle(expected: object) -> bool:
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    has_signal = hasattr(signal, "SIGUSR1")
-    return on_main_thread and has_signal and signal.getsignal(signal.SIGUSR1) == expected
+    return any(signal.getsignal(number) == expected for number in available("SIGUSR1"))

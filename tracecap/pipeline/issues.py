@@ -14,6 +14,18 @@ CAPTURE_STOPPED = IssueCode(
     "The capture was stopped with Ctrl-C or SIGTERM.",
     "The figures cover the inferences that had finished.",
 )
+CAPTURE_ABANDONED = IssueCode(
+    "capture.abandoned",
+    "warning",
+    "The capture was told to stop while a device's library was stuck, and ended without it.",
+    "Inferences that were under way are missing. Reset the device before the next capture.",
+)
+LIMIT_PASSED = IssueCode(
+    "recorder.limit_passed",
+    "warning",
+    "The program went past one of the Recorder's limits, and the message says which.",
+    "Put what varies in arguments, not in names, and end or drop every frame.",
+)
 INFERENCE_FAILED = IssueCode(
     "recorder.inference_failed",
     "warning",

@@ -2,71 +2,52 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from tracecap.agents.contract import Driver, Session
+from tracecap.agents.contract import Driver
 from tracecap.errors import TracecapError, UsageError
 from tracecap.files import write_error
-from tracecap.flight.settings import Flight
-from tracecap.pipeline.capture import Captured, capture
-from tracecap.pipeline.outputs import Outputs, check_free, plan_outputs, remove_old
+from tracecap.pipeline.capture import Captured, CaptureOptions, capture
+from tracecap.pipeline.outputs import Outputs, check_free, fresh_names, make_way
 from tracecap.progress import SILENT, Progress
 
 _RUN_FILE = re.compile(r"run-\d+\.(pftrace|tclog)")
 
 
 def capture_repeats(
-    source: str,
     prepare: Callable[[], Driver],
     count: int,
     folder: Path | None,
-    force: bool,
-    labels: Mapping[str, object],
+    options: CaptureOptions,
     progress: Progress = SILENT,
-    flight: Flight | None = None,
 ) -> list[Captured]:
     """Each run is prepared afresh. A failed or invalid run, or Ctrl-C, ends the series."""
-    old = [] if folder is None else _old_runs(folder, force)
+    if folder is not None:
+        _old_runs(folder, options.force)  # before `prepare`, which may be slow or reset a board
     done: list[Captured] = []
     for number in range(1, count + 1):
         progress.step(f"Preparing run {number} of {count}")
         try:
-            driver = _Watched(prepare())
+            driver = prepare()
+            if folder is None:
+                folder = _fresh_folder(driver.name)
+            elif not done:
+                _make_empty(folder, options.force)
+            trace = folder / f"run-{number:0{len(str(count))}}.pftrace"
+            done.append(capture(driver, trace, replace(options, force=False), progress))
         except TracecapError as error:
             if not done:
                 raise
-            kept = f"The {len(done)} earlier run(s) are in {folder}."
-            raise TracecapError(error.cause, f"{error.remedy} {kept}".strip()) from error
-        folder = folder or _fresh_folder(driver.name)
-        if not done:
-            _make_empty(folder, old)
-        trace = folder / f"run-{number:0{len(str(count))}}.pftrace"
-        outputs = plan_outputs(trace, "", force)
-        done.append(capture(source, driver, outputs, labels, progress, flight))
-        if done[-1].failure or done[-1].invalid or driver.was_stopped:
+            raise error.adding(f"The {len(done)} earlier run(s) are in {folder}.") from error
+        if done[-1].failure or done[-1].invalid or done[-1].was_stopped:
             break
     return done
 
 
-class _Watched:
-    """A driver that remembers its session, to tell afterwards whether the user stopped it."""
-
-    def __init__(self, driver: Driver) -> None:
-        self._driver, self.name = driver, driver.name
-        self._session: Session | None = None
-
-    def run(self, session: Session) -> None:
-        self._session = session
-        self._driver.run(session)
-
-    @property
-    def was_stopped(self) -> bool:
-        return self._session is not None and self._session.stop_requested
-
-
 def _old_runs(folder: Path, force: bool) -> list[Path]:
-    """All of an earlier series must go: a run left over would be taken for one of the new."""
     if not folder.is_dir():
         if folder.suffix in (".pftrace", ".tclog") or os.path.lexists(folder):
             raise UsageError(f"With --repeat, -o names a folder, not {folder}.", "Use -o runs/.")
@@ -78,16 +59,22 @@ def _old_runs(folder: Path, force: bool) -> list[Path]:
 
 
 def _fresh_folder(stem: str) -> Path:
-    folder = plan_outputs(None, stem, False).log.with_suffix("")
-    while os.path.lexists(folder):
-        folder = folder.with_name(f"{folder.name}+")
-    return folder
+    names = fresh_names(stem)
+    while True:
+        folder = Path(next(names))
+        try:
+            with suppress(FileExistsError):
+                folder.mkdir()
+                return folder
+        except OSError as error:
+            raise write_error(folder, error) from error
 
 
-def _make_empty(folder: Path, old: list[Path]) -> None:
+def _make_empty(folder: Path, force: bool) -> None:
+    """All of an earlier series must go: a run left over would be taken for one of the new."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise write_error(folder, error) from error
-    for file in old:
-        remove_old(Outputs(file, None))
+    for file in _old_runs(folder, force):
+        make_way(Outputs(file, None, force))

@@ -195,8 +195,6 @@ def test_a_file_that_is_no_model(name, content, said):
     assert said in tracecap("capture", "ara240", name).error()
 
 
-@pytest.mark.parametrize(
-    "options", [["--duration", "soon"], ["--timeout", "0"], ["--duration", "1s", "--iterations", 5]]
-)
+@pytest.mark.parametrize("options", [["--duration", "soon"], ["--timeout", "0"]])
 def test_wrong_usage(options):
     assert options[0] in tracecap("capture", write_model("model.dvm"), *options).error(2)

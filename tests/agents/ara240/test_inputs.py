@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 
 from tracecap.agents.ara240 import inputs
-from tracecap.agents.ara240.inputs import Tensor, make_feed
+from tracecap.agents.ara240.inputs import Tensor, load_frames
 from tracecap.errors import TracecapError
+from tracecap.limits.limit import Limit
 
 BYTES, WORDS = Tensor((1, 2, 2), 4, 1), Tensor((2, 1, 1), 4, 2)
 
 
 def frames(name, tensors=(BYTES,), needed=None):
-    feed = make_feed(tensors, Path(name), needed)
+    feed = load_frames(tensors, Path(name), needed)
     return [[tensor.tolist() for tensor in frame] for frame in feed.frames]
 
 
@@ -38,7 +39,7 @@ def test_several_inputs_come_from_an_npz_or_end_to_end():
 
 def test_a_raw_file_of_several_frames_says_so():
     Path("in.raw").write_bytes(bytes(12))
-    assert "read as 3 frames" in make_feed([BYTES], Path("in.raw"), None).notes[0]
+    assert "read as 3 frames" in load_frames([BYTES], Path("in.raw"), None).notes[0]
 
 
 def test_a_folder_is_read_in_order_and_only_as_far_as_needed(tmp_path, monkeypatch):
@@ -50,8 +51,8 @@ def test_a_folder_is_read_in_order_and_only_as_far_as_needed(tmp_path, monkeypat
     }.items():
         (tmp_path / name).write_bytes(content)
     assert frames(".", needed=2) == [[[49] * 4], [[50] * 4]]
-    monkeypatch.setattr(inputs, "MAX_FEED_BYTES", 8)
-    assert "first 2 of 3 files" in make_feed([BYTES], tmp_path, None).notes[0]
+    monkeypatch.setattr(inputs, "INPUTS", Limit("inputs", 8))
+    assert "first 2 of 3 files" in load_frames([BYTES], tmp_path, None).notes[0]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import contextlib
 import mmap
 import os
-import socket
 import threading
 import tty
 from pathlib import Path
@@ -15,6 +14,7 @@ from tests.standins.firmware_wire import INFERENCE, Wire
 from tests.standins.jlink import SERIAL
 from tests.support.command import tracecap
 from tests.support.logs import issue_codes, load, rows
+from tests.support.serving import serving
 
 DEVICE = "AP510NFA-CBR"
 LAYERS = "SELECT name, dur FROM tracecap_layer WHERE counted ORDER BY ts"
@@ -50,24 +50,6 @@ def captured(*options):
     outcome = capture(*options)
     assert outcome.status == 0, outcome.err
     return load("a.pftrace")
-
-
-@contextlib.contextmanager
-def serving(data, hang_up=True):
-    finished = threading.Event()
-
-    def serve():
-        with listener.accept()[0] as connection:
-            connection.sendall(data)
-            if not hang_up:
-                finished.wait(120)
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        try:
-            yield f"socket://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            finished.set()
 
 
 def three_and_a_bit():
@@ -138,20 +120,21 @@ def test_a_serial_port():
     [
         (False, True, (), []),
         (True, True, (), ["firmware.cut_short"]),
-        (False, True, ("--iterations", 4), ["firmware.disconnected"]),
+        (False, True, ("--iterations", 4), ["capture.failed"]),
         (True, True, ("--iterations", 3), []),
         (True, False, ("--duration", 2), []),
     ],
 )
-def test_only_an_end_that_nobody_asked_for_is_a_warning(is_cut, hang_up, options, expected):
+def test_only_an_end_that_nobody_asked_for_is_an_issue(is_cut, hang_up, options, expected):
     with serving(three_and_a_bit()[is_cut], hang_up) as port:
-        trace = captured("--port", port, *options)
+        assert capture("--port", port, *options).status == 3 * ("capture.failed" in expected)
+    trace = load("a.pftrace")
     assert [dur for _, dur in rows(trace, LAYERS)] == [100, 200, 300]
     assert issue_codes(trace) == expected
 
 
 def test_a_link_with_no_frames_says_what_came():
-    with serving(b"hello\r\n") as port:
+    with serving(b"hello\r\n", hang_up=True) as port:
         outcome = capture("--port", port)
     assert outcome.status == 3
     assert "7 bytes but no frame came from" in outcome.err

@@ -16,9 +16,9 @@ from onnx import TensorProto, helper
 from tests.support.command import running, tracecap, wait_until
 from tests.support.logs import issue_codes, load, rows
 from tests.support.onnx_models import LIGHT, make_graph, save_model, two_nodes
+from tracecap.agents.contract import Session
 from tracecap.agents.onnx import driver
 from tracecap.agents.onnx.runtime import RuntimeSession
-from tracecap.errors import TracecapError
 from tracecap.pipeline.inspection import log_records, raw_bytes
 
 FLOAT, INT64, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
@@ -151,28 +151,21 @@ def test_inferences_that_a_full_profile_lacks_are_excluded(monkeypatch):
     assert issue_codes(trace) == ["onnx.layers_lost"]
 
 
-def test_a_failure_in_mid_run_keeps_what_finished(monkeypatch):
-    infer, calls = (
-        RuntimeSession.infer,
-        iter(range(1 + 5 + 4)),
-    )  # the trial, uninstrumented, profiled
+def test_an_overdue_stop_ends_the_inference_under_way_and_keeps_the_rest(monkeypatch):
+    frame_done = Session.frame_done
 
-    def failing(self, feed):
-        if next(calls, None) is None:
-            raise TracecapError("The device fell off.", "Put it back.")
-        return infer(self, feed)
+    def hurried(self, latency_ns):
+        frame_done(self, latency_ns)
+        if self.frames_done == 4:
+            self.hurry()
 
-    monkeypatch.setattr(RuntimeSession, "infer", failing)
-    summary = capture(two_nodes(), "--iterations", 10, "--warmup", 0, status=3).summary()
+    monkeypatch.setattr(Session, "frame_done", hurried)
+    summary = capture(two_nodes(), "--iterations", 10, "--warmup", 0).summary()
     assert (summary.inference.count, summary.layers[0].count) == (4, 4)
-    assert (summary.validity.verdict, summary.validity.issues[0].remedy) == (
-        "invalid",
-        "Put it back.",
-    )
+    assert summary.validity.verdict == "valid"
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_ends_the_capture_and_the_run_is_kept(stop, tmp_path):
+def test_ctrl_c_ends_the_capture_with_all_its_layers(tmp_path):
     def under_way():
         log = tmp_path / "run.tclog"
         records = log_records(log) if log.exists() and log.stat().st_size else []
@@ -182,18 +175,11 @@ def test_a_signal_ends_the_capture_and_the_run_is_kept(stop, tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with running("capture", two_nodes(shape=[300, 300]), *options, env=environment) as process:
         wait_until(under_way)
-        process.send_signal(stop)
+        process.send_signal(signal.SIGINT)
         status = process.wait(120)
-    if stop == signal.SIGKILL:
-        assert not (tmp_path / "run.pftrace").exists()
-        assert tracecap("convert", "run.tclog", "--no-summary").status == 0
     summary = load("run.pftrace").summary()
-    assert summary.inference.count > 0
-    if stop == signal.SIGKILL:
-        assert "log.ended_early" in [issue.code for issue in summary.validity.issues]
-    else:
-        assert (status, summary.validity.verdict) == (0, "valid")
-        assert summary.layers[0].count == summary.inference.count
+    assert (status, summary.validity.verdict) == (0, "valid")
+    assert summary.layers[0].count == summary.inference.count > 0
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from tracecap.agents.onnx.inputs import make_feed
+from tracecap.agents.onnx.inputs import choose_inputs
 from tracecap.errors import TracecapError
 
 
@@ -18,7 +18,7 @@ IDS, MASK = (model_input(name, "int64", "batch", "length") for name in ("ids", "
 
 def test_generated_values_are_seeded_and_suit_their_type():
     inputs = [IMAGE, IDS, MASK, model_input("pixels", "uint8", 99), model_input("scalar", "bool")]
-    first, again = (make_feed(inputs, {"batch": 2, "length": 50}, None) for _ in range(2))
+    first, again = (choose_inputs(inputs, {"batch": 2, "length": 50}, None) for _ in range(2))
     assert [(a.dtype.name, a.shape) for a in first.arrays.values()] == [
         ("float32", (2, 2, 3)),
         ("int64", (2, 50)),
@@ -51,7 +51,7 @@ def test_an_array_gives_the_same_input_however_it_was_saved(save):
     array = np.arange(6, dtype=np.float32).reshape(1, 2, 3)
     with Path("input.bin").open("wb") as file:
         save(file, array)
-    found = make_feed([IMAGE], {}, Path("input.bin")).arrays["image"]
+    found = choose_inputs([IMAGE], {}, Path("input.bin")).arrays["image"]
     assert (found.tobytes("A"), found.shape, found.dtype) == (
         array.tobytes(),
         (1, 2, 3),
@@ -61,7 +61,7 @@ def test_an_array_gives_the_same_input_however_it_was_saved(save):
 
 def test_a_given_input_sets_the_axes_of_those_that_are_generated():
     np.savez("in.npz", ids=np.ones((3, 8), np.int32))
-    feed = make_feed([IDS, MASK], {}, Path("in.npz"))
+    feed = choose_inputs([IDS, MASK], {}, Path("in.npz"))
     assert feed.arrays["attention_mask"].shape == (3, 8)
     assert [message for _, message in feed.notes] == [
         "ids was converted from int32 to int64.",
@@ -89,9 +89,9 @@ def test_a_given_input_sets_the_axes_of_those_that_are_generated():
 def test_an_input_that_does_not_fit_is_explained(inputs, dims, arrays, words):
     np.savez("in.npz", **arrays)
     with pytest.raises(TracecapError, match=words):
-        make_feed(inputs, dims, Path("in.npz"))
+        choose_inputs(inputs, dims, Path("in.npz"))
 
 
 def test_an_absurd_size_is_refused_before_it_is_allocated():
-    with pytest.raises(TracecapError, match="over 4 GiB"):
-        make_feed([IMAGE], {"batch": 10**12}, None)
+    with pytest.raises(TracecapError, match="limit on a model's inputs"):
+        choose_inputs([IMAGE], {"batch": 10**12}, None)

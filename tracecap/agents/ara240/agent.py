@@ -6,27 +6,24 @@ from typing import Annotated, Literal
 
 import typer
 
+from tracecap.agents import options
 from tracecap.agents.ara240 import issues
 from tracecap.agents.contract import Agent, Check, Driver
-from tracecap.errors import UsageError
-from tracecap.text.durations import parse_duration_ns
-
-DEFAULT_ITERATIONS = 500
-MAX_DEPTH = 64
+from tracecap.limits.captures import DEPTH
 
 
 def prepare(
     model: Annotated[Path, typer.Argument(metavar="MODEL.dvm", help="The model to run.")],
-    iterations: Annotated[
-        int | None, typer.Option(min=1, help=f"Profiled inferences. Default: {DEFAULT_ITERATIONS}.")
-    ] = None,
-    duration: float | None = None,
-    warmup: Annotated[int, typer.Option(min=0, help="Warm-up runs, on top of those.")] = 8,
-    depth: Annotated[int, typer.Option(min=1, max=MAX_DEPTH, help="Frames in flight.")] = 8,
+    iterations: options.Iterations = None,
+    warmup: options.Warmup = 8,
+    depth: Annotated[
+        int, typer.Option(min=1, max=DEPTH.most, metavar="N", help="Frames in flight.")
+    ] = 8,
     input_path: Annotated[
         Path | None,
         typer.Option(
             "--input",
+            metavar="PATH",
             help="A .npy, .npz or raw tensor, or a folder of them. Default: seeded bytes.",
         ),
     ] = None,
@@ -38,7 +35,9 @@ def prepare(
             " .onnx or .tflite, or a list in the model's trailer, as `tracecap inspect` shows it.",
         ),
     ] = None,
-    device: Annotated[int, typer.Option(min=0, help="Which of the proxy's devices, from 0.")] = 0,
+    device: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Which of the proxy's devices, from 0.")
+    ] = 0,
     socket: Annotated[
         str | None,
         typer.Option(
@@ -49,27 +48,26 @@ def prepare(
     memory: Annotated[
         Literal["auto", "dma", "shm", "mem"], typer.Option(help="Where the tensors live.")
     ] = "auto",
-    timeout: Annotated[
-        str, typer.Option(metavar="TIME", help="How long to wait for one result.")
-    ] = "10s",
+    timeout: options.Timeout = None,
 ) -> Driver:
-    """Run a .dvm model on a Kinara Ara240, and time its transfers and compute."""
+    """Run a .dvm model on a Kinara Ara240, and time its transfers and compute.
+
+    It runs 500 inferences, unless --iterations, --duration or --flight says otherwise, and waits
+    10 s for each result.
+    """
     from tracecap.agents.ara240.client import connect
     from tracecap.agents.ara240.device import Device, check_model_file
     from tracecap.agents.ara240.driver import Ara240Driver, Plan
-    from tracecap.agents.ara240.inputs import make_feed
+    from tracecap.agents.ara240.inputs import load_frames
     from tracecap.agents.ara240.layers import read_layers
     from tracecap.artifacts.dvm import read_trailer
 
-    if iterations and duration is not None:
-        raise UsageError("--iterations and --duration both say when to stop.", "Give only one.")
-    count = None if duration else iterations or DEFAULT_ITERATIONS
-    plan = Plan(count, duration, warmup, depth, parse_duration_ns(timeout, "--timeout", "s") / 1e9)
+    plan = Plan(iterations, warmup, depth, options.parse_seconds(timeout, "--timeout") or 10)
     check_model_file(model)
     trailer = read_trailer(model)
     table = read_layers(layers, trailer)
     opened = Device(connect(socket), device, model, depth, memory)
-    feed = make_feed(opened.inputs, input_path, count and count + warmup)
+    feed = load_frames(opened.inputs, input_path, iterations and iterations + warmup)
     return Ara240Driver(opened, plan, feed, trailer, table)
 
 

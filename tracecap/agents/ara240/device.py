@@ -7,6 +7,7 @@ from typing import Any
 from tracecap.agents.ara240.client import Connection
 from tracecap.agents.ara240.diagnosis import NO_DEVICE, OUT_OF_MEMORY, explained, no_device
 from tracecap.agents.ara240.inputs import Tensor
+from tracecap.artifacts.contents import check_is_content
 from tracecap.errors import TracecapError
 from tracecap.files import read_head
 
@@ -15,12 +16,8 @@ _INTERFACE_OF_FORMAT = {2: "1", 3: "3"}
 
 def check_model_file(model: Path) -> None:
     """The client checks none of this, and the vendor's library reports it all as one code."""
-    head = read_head(model)
-    if not head:
-        raise TracecapError(f"{model} is empty.", "Convert or copy the model again.")
-    if head.startswith(b"version https://git-lfs"):
-        raise TracecapError(f"{model} is a Git LFS pointer, not a model.", "Run `git lfs pull`.")
-    if model.suffix.lower() in (".onnx", ".tflite") or head[4:8] == b"TFL3":
+    check_is_content(model)
+    if model.suffix.lower() in (".onnx", ".tflite") or read_head(model)[4:8] == b"TFL3":
         raise TracecapError(
             f"{model} is in the wrong format for this runtime: an Ara240 runs only .dvm models.",
             "Convert it with the vendor's converter, and give this file as --layers.",

@@ -18,11 +18,12 @@ from tracecap.eventlog.issues import IssueCode
 from tracecap.eventlog.sink import Sink
 from tracecap.files import sha256_of
 
+DEFAULT_ITERATIONS = 500
+
 
 @dataclass(frozen=True)
 class Plan:
     iterations: int | None
-    seconds: float | None
     warmup: int
     depth: int
     timeout_seconds: float
@@ -46,14 +47,16 @@ class Ara240Driver:
         frames = FrameLog(log, len(device.slots), self._table.layers if self._table else ())
         monitor = Monitor(log, device)
         loop = Loop(session, device, self._feed, frames, monitor, plan.timeout_seconds)
+        count = session.planned(plan.iterations, DEFAULT_ITERATIONS)
         try:
             with HostCounters(log):
                 session.progress.step("Warming up")
+                session.begin_warmup()
                 monitor.sample()
                 # The warm-up drains, so that no counted frame queues behind a cold one.
                 loop.run(plan.warmup, warmup=True)
-                session.begin_frames(plan.iterations)
-                loop.run(plan.iterations, plan.seconds)
+                session.begin_frames(count)
+                loop.run(count)
                 monitor.sample()
         finally:
             if not loop.left_requests_pending:

@@ -23,8 +23,8 @@ _FRAME = np.dtype([("device", READING), *((name, "i8") for name in _HOST_FIELDS)
 _pack = struct.Struct(f"={len(_HOST_FIELDS)}q").pack
 
 
-class Flight(NamedTuple):
-    """A frame that has been submitted. Its inference has the span id `id`, and compute the next."""
+class Submitted(NamedTuple):
+    """A frame in flight. Its inference has the span id `id`, and compute the next."""
 
     request: Any
     id: int
@@ -56,7 +56,7 @@ class FrameLog:
         self._name_the_rest("queueing + overhead" if slots > 1 else "host overhead")
 
     def finished(
-        self, flight: Flight, stats: Any, awaited: int, returned: int, ended: int, behind: int
+        self, flight: Submitted, stats: Any, awaited: int, returned: int, ended: int, behind: int
     ) -> None:
         """The wait lasted from `awaited` to `returned`, and left `behind` frames in flight."""
         _, span, frame, slot, warmup, request, ahead, opened, submitted, accepted = flight
@@ -66,7 +66,7 @@ class FrameLog:
         if len(self._waiting) > self._limit:
             self._log.wait_for_writer()
 
-    def unfinished(self, flights: Sequence[Flight], reason: str) -> None:
+    def unfinished(self, flights: Sequence[Submitted], reason: str) -> None:
         """Draw the frames whose results never came, up to now, when the run ends."""
         log, now = self._log, perf_counter_ns()
         log.settle()  # earlier frames come first on their tracks

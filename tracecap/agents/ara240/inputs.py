@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from tracecap.agents.host.arrays import read_arrays
 from tracecap.errors import TracecapError
 from tracecap.files import open_input, read_head
+from tracecap.limits.captures import INPUTS
 
-# Frames are read before the run, so that the disk is not in the times.
-MAX_FEED_BYTES = 512 << 20
 _TENSOR_SUFFIXES = (".npy", ".npz", ".bin", ".raw")
 _PICTURES = (b"\xff\xd8\xff\xe0", b"\xff\xd8\xff\xe1", b"\x89PNG\r\n")
 
@@ -38,8 +37,8 @@ class Feed:
     notes: list[str] = field(default_factory=list)
 
 
-def make_feed(tensors: Sequence[Tensor], path: Path | None, needed: int | None) -> Feed:
-    """The run takes the frames in turn. No more files are read than `needed` frames take."""
+def load_frames(tensors: Sequence[Tensor], path: Path | None, needed: int | None) -> Feed:
+    """Read before the run, so that the disk is not in the times, and no more than are `needed`."""
     if path is None:
         random = np.random.default_rng(0)
         return Feed("seeded values", [tuple(_seeded(tensor, random) for tensor in tensors)])
@@ -49,11 +48,9 @@ def make_feed(tensors: Sequence[Tensor], path: Path | None, needed: int | None) 
     for position, file in enumerate(files):
         if needed and len(feed.frames) >= needed:
             break
-        if len(feed.frames) * frame_size >= MAX_FEED_BYTES:
-            feed.notes.append(
-                f"Only the first {position:,} of {len(files):,} files in {path} are used:"
-                f" up to {MAX_FEED_BYTES >> 20} MiB of inputs are kept in memory."
-            )
+        if len(feed.frames) * frame_size >= INPUTS.most:
+            used = f"Only the first {position:,} of {len(files):,} files are used."
+            feed.notes.append(f"{INPUTS.passed_by(path)} {used}")
             break
         feed.frames += _read(file, tensors, feed)
     return feed
@@ -76,10 +73,8 @@ def _files(path: Path) -> list[Path]:
 
 def _read(path: Path, tensors: Sequence[Tensor], feed: Feed) -> list[tuple[Bytes, ...]]:
     head = read_head(path)
-    if path.stat().st_size > MAX_FEED_BYTES:
-        raise TracecapError(
-            f"{path} is over {MAX_FEED_BYTES >> 20} MiB.", "Give fewer frames: they are repeated."
-        )
+    if path.stat().st_size > INPUTS.most:
+        raise INPUTS.refusal(path, "Give fewer frames: they are repeated.")
     if head.startswith(_PICTURES):
         raise _mismatch(f"{path} is a picture, not a tensor", tensors)
     if head.startswith(b"\x93NUMPY") or path.suffix.lower() in (".npy", ".npz"):
@@ -98,7 +93,7 @@ def _read(path: Path, tensors: Sequence[Tensor], feed: Feed) -> list[tuple[Bytes
 
 def _raw(path: Path, tensors: Sequence[Tensor]) -> list[Bytes]:
     with open_input(path) as file:
-        data = np.frombuffer(bytearray(file.read(MAX_FEED_BYTES)), np.uint8)
+        data = np.frombuffer(bytearray(file.read(INPUTS.most)), np.uint8)
     ends = np.cumsum([tensor.size for tensor in tensors])
     if not len(data) or len(data) % ends[-1]:
         raise _mismatch(f"{path} has {len(data):,} bytes", tensors)

@@ -13,9 +13,8 @@ from tracecap.artifacts.json_tables import WeightedLayer, weighted_layers
 from tracecap.errors import TracecapError, UsageError
 from tracecap.eventlog.vocabulary import EventType, Kind, Rule, Value
 from tracecap.files import open_input, read_head
+from tracecap.limits.captures import LAYER_TABLE
 from tracecap.text.decoding import decode_text
-
-MAX_TABLE_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -51,10 +50,10 @@ def _rows(path: Path) -> Any:
     if read_head(path).startswith(b"PK\x03\x04"):
         raise TracecapError(f"{path} is a workbook or an archive.", "Save the table as CSV.")
     with open_input(path) as file:
-        data = file.read(MAX_TABLE_BYTES + 1)
-    if len(data) > MAX_TABLE_BYTES:
-        raise TracecapError(
-            f"{path} is over {MAX_TABLE_BYTES >> 20} MiB, too large for a layer table.",
+        data = file.read(LAYER_TABLE.most + 1)
+    if len(data) > LAYER_TABLE.most:
+        raise LAYER_TABLE.refusal(
+            path,
             "Give a CSV or JSON table, or a model whose name ends in .onnx or .tflite.",
         )
     text = decode_text(data)

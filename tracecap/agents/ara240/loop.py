@@ -11,7 +11,7 @@ from typing import Any
 
 from tracecap.agents.ara240.device import Device
 from tracecap.agents.ara240.diagnosis import explain, is_client_error
-from tracecap.agents.ara240.frames import Flight, FrameLog
+from tracecap.agents.ara240.frames import FrameLog, Submitted
 from tracecap.agents.ara240.inputs import Feed
 from tracecap.agents.ara240.monitor import Monitor
 from tracecap.agents.contract import Session
@@ -33,14 +33,14 @@ class Loop:
         self._session, self._frames, self._monitor = session, frames, monitor
         self._slots, self._feed, self._timeout = device.slots, feed.frames, timeout
         self._outputs = range(device.slots[0].n_outputs)
-        self._flights: deque[Flight] = deque()
-        self._failed: list[Flight] = []
+        self._flights: deque[Submitted] = deque()
+        self._failed: list[Submitted] = []
         self._next_frame = 0
 
-    def run(self, count: int | None, seconds: float | None = None, warmup: bool = False) -> None:
-        """Run frames until either limit, and wait for them all."""
+    def run(self, count: int | None, warmup: bool = False) -> None:
+        """Run `count` frames, or until the session stops, and wait for them all."""
         try:
-            self._pump(count, seconds, warmup)
+            self._pump(count, warmup)
         except BaseException as error:
             if not is_client_error(error):
                 self._give_up("interrupted")
@@ -52,16 +52,14 @@ class Loop:
                 self._give_up("failed")
             raise explain(error, f"Frame {frame:,}") from error
 
-    def _pump(self, count: int | None, seconds: float | None, warmup: bool) -> None:
+    def _pump(self, count: int | None, warmup: bool) -> None:
         session, flights, monitor = self._session, self._flights, self._monitor
-        deadline = perf_counter_ns() + seconds * 1e9 if seconds else float("inf")
         for _ in itertools.count() if count is None else range(count):
             if len(flights) == len(self._slots):
                 self._collect(self._timeout)
-            now = perf_counter_ns()
-            if session.should_stop or now >= deadline:
+            if session.should_stop:
                 break
-            if now >= monitor.due:
+            if perf_counter_ns() >= monitor.due:
                 monitor.sample()
             self._submit(warmup)
         while flights:
@@ -79,7 +77,7 @@ class Loop:
         stamps = opened, submitted, perf_counter_ns()
         span, ahead = self._session.next_id(2), len(flights)
         flights.append(
-            Flight(request, span, frame, slot, warmup, request.request_id, ahead, *stamps)
+            Submitted(request, span, frame, slot, warmup, request.request_id, ahead, *stamps)
         )
         self._next_frame += 1
 

@@ -1,11 +1,9 @@
 """Listens to the recorder until a limit is reached, the user stops it, or the link closes."""
 
-import math
 import time
 from contextlib import closing, suppress
 
 from tracecap.agents.contract import Session
-from tracecap.agents.firmware import issues
 from tracecap.agents.firmware.decoder import Decoder
 from tracecap.agents.firmware.links import Link
 from tracecap.agents.firmware.report import Report
@@ -23,15 +21,15 @@ _HOPELESS = 100  # inferences, after which waiting for --iterations would be wai
 class Listener:
     name = "firmware"
 
-    def __init__(
-        self, link: Link, settings: Settings, duration: float | None, timeout: float
-    ) -> None:
+    def __init__(self, link: Link, settings: Settings, timeout: float) -> None:
         self._link, self._settings, self._timeout = link, settings, timeout
-        self._duration = duration or math.inf
 
     def run(self, session: Session) -> None:
         link, patience = self._link, Patience(self._timeout, lambda: session.should_stop)
         session.log.fact("capture.transport", link.transport, shareable=True)
+        given = self._settings
+        hz = given.clock_hz and str(given.clock_hz)
+        session.keep_for_replay({"clock_hz": hz, "warmup": given.warmup, "limit": given.limit})
         session.progress.step(f"Waiting for {link.name}")
         with suppress(Cancelled), closing(link.open(patience)) as stream:
             decoder = Decoder(session.log, self._settings)
@@ -43,16 +41,17 @@ class Listener:
             finally:
                 decoder.finish(on_request=hung_up is None)
                 session.frames_done = decoder.report.inferences
-            if not decoder.understood and not session.should_stop:
-                raise self._no_frames(decoder, hung_up)
-            if hung_up and not decoder.is_done:
-                self._report_hang_up(session, hung_up)
+            if not decoder.understood and not session.stop_requested:
+                raise self._no_frames(session, decoder, hung_up)
+            has_limit = self._settings.limit is not None or session.seconds is not None
+            # With no limit, a server that closes is how an emulated run ends.
+            if hung_up and not decoder.is_done and (has_limit or link.transport != "socket"):
+                raise hung_up
 
     def _listen(self, session: Session, stream: ByteStream, decoder: Decoder) -> None:
         began, was_understood = time.monotonic(), False
         while not (session.should_stop or decoder.is_done):
-            waited = time.monotonic() - began
-            if waited >= self._duration or (waited >= self._timeout and not decoder.understood):
+            if time.monotonic() - began >= self._timeout and not decoder.understood:
                 return
             _feed_batch(stream, decoder)
             if decoder.understood and not was_understood:
@@ -70,20 +69,16 @@ class Listener:
                 "The other issues say why.",
             )
 
-    def _no_frames(self, decoder: Decoder, hung_up: Disconnected | None) -> TracecapError:
-        when = "before it closed" if hung_up else f"in {min(self._timeout, self._duration):g} s"
+    def _no_frames(
+        self, session: Session, decoder: Decoder, hung_up: Disconnected | None
+    ) -> TracecapError:
+        waited = min(self._timeout, session.seconds or self._timeout)
+        when = "before it closed" if hung_up else f"in {waited:g} s"
         what = f"{decoder.bytes_read:,} bytes but no frame" if decoder.bytes_read else "Nothing"
         return decoder.refusal or TracecapError(
             f"{what} came from {self._link.name} {when}.",
             f"The firmware must call tracecap_drain(). {self._link.advice}",
         )
-
-    def _report_hang_up(self, session: Session, error: Disconnected) -> None:
-        has_limit = self._settings.limit is not None or self._duration < math.inf
-        # With no limit, a server that closes is how an emulated run ends.
-        if has_limit or self._link.transport != "socket":
-            message = f"{error.cause} The capture ended after {session.frames_done:,} inferences."
-            session.log.issue(issues.DISCONNECTED, message, remedy=error.remedy)
 
 
 def _feed_batch(stream: ByteStream, decoder: Decoder) -> None:

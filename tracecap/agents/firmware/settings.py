@@ -11,7 +11,7 @@ _SECTIONS = ("text", "data", "bss", "reserved", "total")
 
 @dataclass(frozen=True)
 class Settings:
-    clock_hz: Fraction | None = None  # replaces the firmware's own figure
+    clock_hz: Fraction | None = None  # for firmware that states none
     warmup: int = 0
     limit: int | None = None  # decoding ends with this many counted inferences
     facts: tuple[Fact, ...] = ()

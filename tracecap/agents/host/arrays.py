@@ -1,5 +1,6 @@
 """Reads the .npy and .npz files that users give as a model's input."""
 
+import os
 import zipfile
 import zlib
 from pathlib import Path
@@ -10,8 +11,7 @@ from numpy.typing import NDArray
 
 from tracecap.errors import TracecapError
 from tracecap.files import open_input
-
-MAX_INPUT_BYTES = 4 << 30
+from tracecap.limits.captures import INPUTS
 
 Array = NDArray[Any]
 
@@ -23,18 +23,22 @@ def read_arrays(path: Path) -> dict[str, Array]:
         if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
             raise TracecapError(f"{path} is not a .npy or .npz file.", remedy)
         file.seek(0)
+        too_large = INPUTS.refusal(path, "Give fewer or smaller frames.")
+        if os.fstat(file.fileno()).st_size > INPUTS.most:
+            raise too_large
         try:
             loaded = np.load(file, allow_pickle=False)
             if isinstance(loaded, np.ndarray):
                 return {"arr_0": loaded}
-            if sum(member.file_size for member in loaded.zip.infolist()) > MAX_INPUT_BYTES:
-                raise ValueError("it unpacks to more than 4 GiB")
+            if sum(member.file_size for member in loaded.zip.infolist()) > INPUTS.most:
+                raise too_large
             return {name: np.asarray(loaded[name]) for name in loaded.files}
         except (
             ValueError,
             EOFError,
             OSError,
             MemoryError,
+            RuntimeError,  # an encrypted member, or an unknown compression
             zipfile.BadZipFile,
             zlib.error,
         ) as error:

@@ -1,17 +1,19 @@
 """The `capture hpx` command."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from tracecap.agents import options
-from tracecap.agents.contract import Agent, Check, Driver
+from tracecap.agents.contract import Agent, Check, Driver, Replay, ReplaySettings
 from tracecap.agents.hpx import issues
 from tracecap.agents.hpx.live import issues as live_issues
 from tracecap.errors import MissingPackageError, TracecapError, UsageError
+
+if TYPE_CHECKING:
+    from tracecap.eventlog.sink import Sink
 
 _FLASHED = "tracecap.hpx.flashed"
 
@@ -24,14 +26,7 @@ def prepare(
             "--board", metavar="BOARD", help="Reset and read this board, such as apollo510_evb."
         ),
     ] = None,
-    port: Annotated[
-        str | None,
-        typer.Option(
-            "--port",
-            metavar="PORT",
-            help="A serial port or socket://HOST:PORT. Alone: only listen.",
-        ),
-    ] = None,
+    port: options.OptionalPort = None,
     transport: Annotated[
         Literal["rtt", "swo", "uart", "usb", "usb_cdc"] | None,
         typer.Option(
@@ -49,36 +44,26 @@ def prepare(
     ] = None,
     model: Annotated[
         Path | None,
-        typer.Option(metavar="F.tflite", help="The flashed model, for MACs and a PSRAM upload."),
+        typer.Option(metavar="MODEL.tflite", help="The flashed model, for MACs and PSRAM."),
     ] = None,
-    elf: Annotated[
-        Path | None,
-        typer.Option(metavar="F", help="The flashed firmware, for its sizes and RTT's address."),
-    ] = None,
+    elf: options.Elf = None,
     clock_hz: options.ClockHz = None,
     cpu_clock: Annotated[
         Literal["lp", "hp"] | None,
         typer.Option(help="The firmware's clock tier, which SWO depends on. Default: lp."),
     ] = None,
-    baud: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="The UART's rate. Default: 115200.")
-    ] = None,
-    jlink_serial: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="The probe to use, if there are several.")
-    ] = None,
+    baud: options.Baud = None,
+    jlink_serial: options.JlinkSerial = None,
     jlink_device: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="SEGGER's name for the chip, if not that of --board."),
     ] = None,
-    timeout: Annotated[
-        float | None,
-        typer.Option(
-            metavar="SECONDS",
-            help="Give up after this much silence. Default: 30, or 300 without heartbeats.",
-        ),
-    ] = None,
+    timeout: options.Timeout = None,
 ) -> Driver:
     """Capture per-layer cycles from an Ambiq Apollo that runs hpx's firmware.
+
+    With --port alone it only listens. It gives up after 30 s of silence, or 300 s if the firmware
+    sends no heartbeats.
 
     With --build or --config, any option not listed here goes to `hpx profile`, such as --engine,
     --iterations or --pmu-counters.
@@ -87,8 +72,6 @@ def prepare(
     from tracecap.agents.hpx.live.planning import plan_capture
     from tracecap.agents.hpx.live.request import Request
 
-    if timeout is not None and not 0 < timeout < math.inf:
-        raise UsageError(f"--timeout {timeout:g} is not a time to wait.", "Give seconds, like 60.")
     request = Request(
         port=port,
         board=board,
@@ -100,7 +83,7 @@ def prepare(
         model=model,
         elf=elf,
         clock_hz=options.parse_hz(clock_hz),
-        timeout_seconds=timeout,
+        timeout_seconds=options.parse_seconds(timeout, "--timeout"),
     )
     if build or config:
         if _FLASHED not in context.meta:  # --repeat prepares each run, but one build serves all
@@ -141,9 +124,17 @@ def _checks() -> Iterator[Check]:
         yield Check("Serial ports", "missing", str(MissingPackageError("A port", "pyserial")))
 
 
+def _replay(sink: "Sink", settings: ReplaySettings) -> Replay:
+    from tracecap.agents.hpx.decoder import HpxDecoder
+
+    decoder = HpxDecoder(sink, clock_hz=options.parse_hz(settings["clock_hz"]), live=True)
+    return Replay(decoder.feed, lambda: decoder.finish(stopped=True))
+
+
 AGENT = Agent(
     prepare,
     issues=(*issues.ALL, *live_issues.ALL),
     checks=_checks,
     passes_options_through=True,
+    replay=_replay,
 )

@@ -6,41 +6,40 @@ from typing import Annotated
 
 import typer
 
-from tracecap.agents.contract import UNTIL_STOPPED, Agent, Check, Driver, TimeLimited
+from tracecap.agents import options
+from tracecap.agents.contract import Agent, Check, Driver
 from tracecap.agents.onnx import issues
 from tracecap.errors import TracecapError, UsageError
-
-DEFAULT_ITERATIONS = 100
 
 
 def prepare(
     model: Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="The model to run.")],
-    iterations: Annotated[
-        int | None, typer.Option(min=1, help=f"Profiled inferences. Default: {DEFAULT_ITERATIONS}.")
-    ] = None,
-    duration: float | None = None,
-    warmup: Annotated[int, typer.Option(min=0, help="Warm-up runs, on top of those.")] = 5,
+    iterations: options.Iterations = None,
+    warmup: options.Warmup = 5,
     dim: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=N", help="The size of a dynamic axis. Repeatable."),
     ] = None,
     input_file: Annotated[
         Path | None,
-        typer.Option("--input", help="Inputs as .npy or .npz. Default: seeded random values."),
+        typer.Option("--input", metavar="FILE", help="A .npy or .npz. Default: seeded values."),
     ] = None,
-    provider: Annotated[str, typer.Option(help="The execution provider, such as cuda.")] = "cpu",
+    provider: Annotated[
+        str, typer.Option(metavar="NAME", help="The execution provider, such as cuda.")
+    ] = "cpu",
     threads: Annotated[
-        int | None, typer.Option(min=1, max=1024, help="Threads for each operator.")
+        int | None, typer.Option(min=1, max=1024, metavar="N", help="Threads for each operator.")
     ] = None,
 ) -> Driver:
-    """Run an ONNX model here with ONNX Runtime, and time each of its nodes."""
+    """Run an ONNX model here with ONNX Runtime, and time each of its nodes.
+
+    It runs 100 inferences, unless --iterations, --duration or --flight says otherwise.
+    """
     from tracecap.agents.onnx.driver import OnnxDriver
     from tracecap.agents.onnx.runtime import Runtime
 
     sizes = dict(map(_dimension, dim or []))
-    count = iterations or (UNTIL_STOPPED if duration else DEFAULT_ITERATIONS)
-    driver = OnnxDriver(Runtime(model, provider, threads), count, warmup, sizes, input_file)
-    return TimeLimited(driver, duration)
+    return OnnxDriver(Runtime(model, provider, threads), iterations, warmup, sizes, input_file)
 
 
 def _dimension(text: str) -> tuple[str, int]:

@@ -1,12 +1,13 @@
 """Logs one profiling session: its inferences as they happen, and their layers once it ends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tracecap.agents.contract import Session
 from tracecap.agents.onnx import issues
 from tracecap.agents.onnx.decoder import PROFILE_HZ, LayerTable, Profile
+from tracecap.eventlog.columns import Mask
 from tracecap.eventlog.vocabulary import (
     HOST_CLOCK,
     Clock,
@@ -28,6 +29,16 @@ class _Inference:
     frame: int
     warmup: bool
     stamps: tuple[int, int, int, int]  # began, entered the runtime, left it, ended
+
+
+def _torn_runs(profile: Profile) -> Mask:
+    """Those in which time ran backwards, so that a length is negative or a layer lies outside."""
+    first = profile.run_starts[profile.run]
+    last = first + profile.run_lengths[profile.run] + 2  # each of three figures is rounded down
+    is_astray = (profile.starts < first) | (profile.starts + profile.lengths > last)
+    is_torn: Mask = profile.run_lengths < 0
+    is_torn[profile.run[is_astray | (profile.lengths < 0)]] = True
+    return is_torn
 
 
 class BatchLog:
@@ -64,7 +75,12 @@ class BatchLog:
         """`zero_ns` is the best guess at the host's time when the profile's clock read 0."""
         runs, self._waiting = self._waiting, []
         clocks = np.full(max(len(runs), len(profile.run_starts)), -1)
-        clocks[: len(runs)] = self._sync(runs, profile, zero_ns)
+        # After the wall clock has stepped back, the profile's times can be below zero.
+        lift = -int(profile.run_starts.min(initial=0))
+        profile = replace(
+            profile, run_starts=profile.run_starts + lift, starts=profile.starts + lift
+        )
+        clocks[: len(runs)] = self._sync(runs, profile, zero_ns - lift * _TICK_NS)
         ids, frames = np.zeros((2, len(clocks)), np.int64)
         ids[: len(runs)], frames[: len(runs)] = [r.id for r in runs], [r.frame for r in runs]
         layers = self._layers.events(profile, ids, self._session.next_id(len(profile.run)))
@@ -90,11 +106,12 @@ class BatchLog:
         One clock serves the whole batch unless the wall clock, which the profile follows, steps.
         """
         clocks, clock = [-1] * len(runs), None
+        is_torn = _torn_runs(profile)
         spans = zip(runs, profile.run_starts.tolist(), profile.run_lengths.tolist(), strict=False)
         for position, (run, start, length) in enumerate(spans):
             earliest = run.stamps[1] - (start + 1) * _TICK_NS
             latest = run.stamps[2] - (start + length) * _TICK_NS
-            if length < 0 or start < 0 or earliest > latest:
+            if is_torn[position] or earliest > latest:
                 continue
             error_ns = _TICK_NS
             if not earliest <= zero_ns <= latest:

@@ -1,9 +1,9 @@
 """Runs the model: profiled in batches that stay below the event cap, and uninstrumented."""
 
-import tempfile
+import math
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tracecap.agents.contract import Session
@@ -12,29 +12,33 @@ from tracecap.agents.host.facts import processor_name
 from tracecap.agents.onnx import issues
 from tracecap.agents.onnx.batch import INFERENCE_TRACK, BatchLog
 from tracecap.agents.onnx.decoder import Profile, read_profile
-from tracecap.agents.onnx.inputs import make_feed
-from tracecap.agents.onnx.runtime import Runtime
+from tracecap.agents.onnx.inputs import choose_inputs
+from tracecap.agents.onnx.runtime import Interrupted, Runtime
 from tracecap.eventlog.sink import Sink
 from tracecap.eventlog.vocabulary import HOST_CLOCK, SETUP, EventType, Kind
-from tracecap.files import sha256_of
+from tracecap.files import scratch_folder, sha256_of
 
+DEFAULT_ITERATIONS = 100
 # The runtime drops events past 1,000,000 a session, and holds about 3 KB for each.
 BATCH_EVENTS = 25_000
 MAX_BATCH_EVENTS = 500_000
 MIN_BATCH_RUNS = 40
 MAX_UNINSTRUMENTED_RUNS = 200
+_UNINSTRUMENTED_SHARE = 0.1  # of --duration
 
 
-def plan_batches(iterations: int, warmup: int, events_per_run: int) -> Iterator[tuple[int, int]]:
+def plan_batches(
+    iterations: int | None, warmup: int, events_per_run: int
+) -> Iterator[tuple[int, int]]:
     """(warm-up runs, profiled runs) for each session. Each is cold, so each is warmed."""
     budget = min(max(BATCH_EVENTS, MIN_BATCH_RUNS * events_per_run), MAX_BATCH_EVENTS)
     capacity = max(budget // events_per_run, 2)
     again = max(min(warmup, capacity // 4), 1)
-    while iterations:
+    while iterations != 0:
         warm = min(warmup, capacity)
-        profiled = min(iterations, capacity - warm)
+        profiled = min(iterations or capacity, capacity - warm)
         yield warm, profiled
-        iterations -= profiled
+        iterations = iterations and iterations - profiled
         warmup = max(warmup - warm, again)
 
 
@@ -42,7 +46,7 @@ class OnnxDriver:
     def __init__(
         self,
         runtime: Runtime,
-        iterations: int,
+        iterations: int | None,
         warmup: int,
         dims: Mapping[str, int],
         input_file: Path | None,
@@ -51,24 +55,26 @@ class OnnxDriver:
         self._runtime, self._iterations, self._warmup = runtime, iterations, warmup
         self._input_file = input_file
         # A trial run finds faults before anything is written, and shows how big a batch can be.
-        with tempfile.TemporaryDirectory(prefix="tracecap-") as folder:
-            trial = runtime.open(Path(folder))
-            self._feed = make_feed(trial.inputs, dims, input_file)
+        with scratch_folder() as folder:
+            trial = runtime.open(folder)
+            self._feed = choose_inputs(trial.inputs, dims, input_file)
             trial.infer(self._feed.arrays)
             self._trial: Profile = read_profile(trial.end_profile())
 
     def run(self, session: Session) -> None:
         self._describe(session)
         batches = BatchLog(session)
-        plan = plan_batches(self._iterations, self._warmup, self._trial.event_count)
-        with HostCounters(session.log), tempfile.TemporaryDirectory(prefix="tracecap-") as folder:
+        self._iterations = count = session.planned(self._iterations, DEFAULT_ITERATIONS)
+        plain_runs = min(count or MAX_UNINSTRUMENTED_RUNS, MAX_UNINSTRUMENTED_RUNS)
+        session.hurry = self._runtime.interrupt
+        session.begin_warmup()
+        with HostCounters(session.log), scratch_folder() as folder, suppress(Interrupted):
             # Half before and half after, so that a machine that drifts does not look like overhead.
-            plain_runs = min(self._iterations, MAX_UNINSTRUMENTED_RUNS)
             self._run_uninstrumented(session, plain_runs - plain_runs // 2)
-            for warmups, profiled in plan:
+            for warmups, profiled in plan_batches(count, self._warmup, self._trial.event_count):
                 if session.should_stop:
                     break
-                self._run_batch(session, batches, Path(folder), warmups, profiled)
+                self._run_batch(session, batches, folder, warmups, profiled)
             self._run_uninstrumented(session, plain_runs // 2)
 
     def _run_uninstrumented(self, session: Session, count: int) -> None:
@@ -76,13 +82,14 @@ class OnnxDriver:
         if session.should_stop or not count:
             return
         with _setting_up(log, "load model"):
-            plain = self._runtime.open()
             log.settle()
+            plain = self._runtime.open()
         span = log.type(EventType(Kind.SPAN, "uninstrumented", category="uninstrumented"))
         track, clock = log.track(INFERENCE_TRACK), log.clock(HOST_CLOCK)
         session.progress.step("Timing without the profiler", self._warmup + count)
+        due = time.monotonic() + _UNINSTRUMENTED_SHARE * (session.seconds or math.inf)
         for number in range(self._warmup + count):
-            if session.should_stop:
+            if session.should_stop or (number > self._warmup and time.monotonic() > due):
                 return
             began, _, _, ended = plain.infer(self._feed.arrays)
             mark = {"warmup": 1} if number < self._warmup else None
@@ -93,9 +100,9 @@ class OnnxDriver:
         self, session: Session, batches: BatchLog, folder: Path, warmups: int, profiled: int
     ) -> None:
         with _setting_up(session.log, "load model"):
+            session.log.settle()  # the runtime may hold the GIL, and the log's thread with it
             running = self._runtime.open(folder)
             zero_ns = running.profile_zero()
-            session.log.settle()  # the last batch's profile is being compressed
         try:
             for number in range(warmups + profiled):
                 if session.should_stop:
@@ -107,7 +114,8 @@ class OnnxDriver:
                 if number >= warmups:
                     session.frame_done(stamps[3] - stamps[0])
         finally:
-            with _setting_up(session.log, "read profile"):
+            with _setting_up(session.log, "read profile"), session.saving():
+                session.log.settle()  # the runtime will hold the GIL, and the log's thread with it
                 data = running.end_profile()
                 session.log.raw("onnxruntime.profile", data)
                 batches.finish(read_profile(data), zero_ns)

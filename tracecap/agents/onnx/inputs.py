@@ -8,10 +8,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tracecap.agents.host.arrays import MAX_INPUT_BYTES, Array, read_arrays
+from tracecap.agents.host.arrays import Array, read_arrays
 from tracecap.agents.onnx import issues
 from tracecap.errors import TracecapError, UsageError
 from tracecap.eventlog.issues import IssueCode
+from tracecap.limits.captures import INPUTS
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 _DTYPES |= {name: name for name in ("float16", "bool")}
@@ -30,7 +31,7 @@ class Feed:
     notes: list[tuple[IssueCode, str]] = field(default_factory=list)
 
 
-def make_feed(inputs: Sequence[ModelInput], dims: Mapping[str, int], file: Path | None) -> Feed:
+def choose_inputs(inputs: Sequence[ModelInput], dims: Mapping[str, int], file: Path | None) -> Feed:
     axes = list(dict.fromkeys(a for item in inputs for a in _axes(item) if isinstance(a, str)))
     if unknown := [name for name in dims if name not in axes]:
         remedy = f"It has: {', '.join(axes)}." if axes else "Its shapes are fixed: leave --dim out."
@@ -48,8 +49,12 @@ def make_feed(inputs: Sequence[ModelInput], dims: Mapping[str, int], file: Path 
         names = ", ".join(item.name for item in missing)
         feed.notes.append((issues.INPUT_ADAPTED, f"Not in --input, so generated: {names}."))
     random = np.random.default_rng(0)
+    size = sum(array.nbytes for array in feed.arrays.values())
     for item in missing:
         shape = [sizes.get(axis, 1) if isinstance(axis, str) else axis for axis in _axes(item)]
+        size += math.prod(shape) * _dtype(item).itemsize
+        if size > INPUTS.most:
+            raise INPUTS.refusal(f"The input {item.name}, {shape},", "Use a smaller --dim.")
         feed.arrays[item.name] = _generated(item, shape, random)
     return feed
 
@@ -76,8 +81,6 @@ def _dtype(item: ModelInput) -> np.dtype[Any]:
 
 def _generated(item: ModelInput, shape: list[int], random: np.random.Generator) -> Array:
     dtype = _dtype(item)
-    if math.prod(shape) * dtype.itemsize > MAX_INPUT_BYTES:
-        raise UsageError(f"The input {item.name}, {shape}, is over 4 GiB.", "Use a smaller --dim.")
     if dtype.kind == "O":
         return np.full(shape, "tracecap", dtype)
     if "mask" in item.name.lower():
@@ -119,6 +122,8 @@ def _adapted(array: Array, item: ModelInput, sizes: dict[str, int], feed: Feed) 
             )
         message = f"{item.name} was converted from {array.dtype} to {dtype}."
         feed.notes.append((issues.INPUT_ADAPTED, message))
+    if array.size * dtype.itemsize > INPUTS.most:
+        raise INPUTS.refusal(f"As {dtype}, the input {item.name}", "Give a smaller batch.")
     found = list(array.shape)
     if array.ndim == len(axes) - 1:
         array = array[None]

@@ -6,10 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tracecap.artifacts.contents import check_is_content
 from tracecap.errors import MissingPackageError, TracecapError, UsageError
-from tracecap.files import read_head
 
 _CPU = "CPUExecutionProvider"
+_FATAL_ONLY = 4  # its errors reach us as exceptions as well
+
+
+class Interrupted(Exception):
+    """An inference was given up, because `Runtime.interrupt` was called."""
 
 
 def import_onnxruntime() -> Any:
@@ -30,22 +35,27 @@ def _reason(error: Exception) -> str:
 
 class Runtime:
     def __init__(self, model: Path, provider: str, threads: int | None) -> None:
-        if not read_head(model):
-            raise TracecapError(f"{model} is empty.", "Export or copy the model again.")
+        check_is_content(model)
         self.model = model
         self.threads = threads
         self._ort = import_onnxruntime()
         self._ort.disable_telemetry_events()
         self.version: str = self._ort.__version__
         self.provider = self._full_name(provider)
+        self._run_options = self._ort.RunOptions()
+        self._run_options.log_severity_level = _FATAL_ONLY
 
     @property
     def on_cpu(self) -> bool:
         return self.provider == _CPU
 
+    def interrupt(self) -> None:
+        """From any thread. The inference under way ends after its current node."""
+        self._run_options.terminate = True
+
     def open(self, profile_folder: Path | None = None) -> "RuntimeSession":
         options = self._ort.SessionOptions()
-        options.log_severity_level = 4  # its errors reach us as exceptions as well
+        options.log_severity_level = _FATAL_ONLY
         options.intra_op_num_threads = self.threads or 0
         if profile_folder:
             options.enable_profiling = True
@@ -61,15 +71,12 @@ class Runtime:
                 f"{self.provider} is installed but did not start.",
                 "Check its driver and libraries, or use --provider cpu.",
             )
-        return RuntimeSession(session)
+        return RuntimeSession(session, self._run_options)
 
     def _cannot_load(self, reason: str) -> TracecapError:
         if "parsing failed" in reason or "does not have a graph" in reason:
-            pointer = read_head(self.model).startswith(b"version https://git-lfs")
-            return TracecapError(
-                f"{self.model} is not an ONNX model, or is cut short.",
-                "It is a Git LFS pointer: run `git lfs pull`." if pointer else "Export it again.",
-            )
+            cause = f"{self.model} is not an ONNX model, or is cut short."
+            return TracecapError(cause, "Export it again.")
         return TracecapError(
             f"ONNX Runtime {self.version} cannot load {self.model}: {reason}.",
             "Export the model for this runtime, or install another version of onnxruntime.",
@@ -87,8 +94,8 @@ class Runtime:
 
 
 class RuntimeSession:
-    def __init__(self, session: Any) -> None:
-        self._session = session
+    def __init__(self, session: Any, run_options: Any) -> None:
+        self._session, self._run_options = session, run_options
         self.inputs: list[Any] = session.get_inputs()
         self._outputs = [output.name for output in session.get_outputs()]
         # Strings, sequences and maps cannot be bound, so the runtime converts them in one call.
@@ -102,7 +109,7 @@ class RuntimeSession:
         try:
             began = now()
             if not self.has_stages:
-                self._session.run(None, feed)
+                self._session.run(None, feed, self._run_options)
                 ended = now()
                 return began, began, ended, ended
             for name, array in feed.items():
@@ -110,11 +117,13 @@ class RuntimeSession:
             for name in self._outputs:
                 binding.bind_output(name)
             entered = now()
-            self._session.run_with_iobinding(binding)
+            self._session.run_with_iobinding(binding, self._run_options)
             left = now()
             binding.copy_outputs_to_cpu()
             return began, entered, left, now()
         except Exception as error:
+            if self._run_options.terminate:
+                raise Interrupted from error
             raise TracecapError(
                 f"The model failed to run: {_reason(error)}.",
                 "Give it sizes with --dim NAME=N, or real values with --input FILE.",

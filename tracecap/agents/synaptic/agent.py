@@ -1,43 +1,38 @@
 """The `capture synaptic` command."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tracecap.agents.contract import UNTIL_STOPPED, Agent, Driver, TimeLimited
+from tracecap.agents import options
+from tracecap.agents.contract import Agent, Driver, Replay, ReplaySettings
 from tracecap.agents.synaptic import issues
 from tracecap.errors import UsageError
 
-DEFAULT_ITERATIONS = 100
+if TYPE_CHECKING:
+    from tracecap.eventlog.sink import Sink
 
 
 def prepare(
-    port: Annotated[
-        str,
-        typer.Option(
-            "--port", metavar="PORT", help="The console: /dev/ttyACM0, COM3 or socket://HOST:PORT."
-        ),
-    ],
+    port: options.Port,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="The model to run, if there are several.")
     ] = None,
-    iterations: Annotated[
-        int | None,
-        typer.Option(min=1, help=f"Inferences. Default: {DEFAULT_ITERATIONS}; no limit to listen."),
-    ] = None,
-    warmup: Annotated[int, typer.Option(min=0, help="Warm-up runs, on top of those.")] = 0,
+    iterations: options.Iterations = None,
+    warmup: options.Warmup = 0,
     listen: Annotated[
         bool, typer.Option("--listen", help="Send nothing, and record what the application logs.")
     ] = False,
-    duration: float | None = None,
-    baud: Annotated[int, typer.Option(min=1, help="The console's rate.")] = 115200,
-    dtr: Annotated[bool, typer.Option(help="Raise DTR, which resets some boards.")] = False,
-    rts: Annotated[bool, typer.Option(help="Raise RTS, which resets some boards.")] = False,
-    timeout: Annotated[
-        float, typer.Option(min=0.1, metavar="SECONDS", help="How long to wait for the device.")
-    ] = 10,
+    baud: options.Baud = None,
+    dtr: options.Dtr = False,
+    rts: options.Rts = False,
+    timeout: options.Timeout = None,
 ) -> Driver:
-    """Profile a model on a SynapticOS device, through its shell or its log."""
+    """Profile a model on a SynapticOS device, through its shell or its log.
+
+    It runs 100 inferences, unless --iterations, --duration or --flight says otherwise; --listen
+    goes on until Ctrl-C. It waits 10 s for the device.
+    """
     from tracecap.agents.synaptic.driver import ShellDriver
     from tracecap.agents.synaptic.link import Link
     from tracecap.agents.synaptic.listener import Listener
@@ -45,15 +40,25 @@ def prepare(
 
     if listen and model is not None:
         raise UsageError("--listen runs nothing, so it takes no --model.", "Leave one of them out.")
-    link = Link(open_port(port, baud, dtr, rts), port, baud, timeout)
+    seconds, baud = options.parse_seconds(timeout, "--timeout") or 10, baud or options.DEFAULT_BAUD
+    link = Link(open_port(port, baud, dtr, rts), port, baud, seconds)
     if listen:
-        return Listener(link, iterations, warmup, duration)
-    count = iterations or (UNTIL_STOPPED if duration else DEFAULT_ITERATIONS)
+        return Listener(link, iterations, warmup)
     try:
-        return TimeLimited(ShellDriver(link, model, count, warmup), duration)
+        return ShellDriver(link, model, iterations, warmup)
     except BaseException:
         link.stream.close()
         raise
 
 
-AGENT = Agent(prepare, issues=issues.ALL)
+def _replay(sink: "Sink", settings: ReplaySettings) -> Replay:
+    from tracecap.agents.synaptic.decoder import Decoder
+    from tracecap.agents.synaptic.ledger import Selection
+
+    model, limit = settings["model"], settings["limit"]
+    selection = Selection(model and str(model), int(settings["warmup"]), limit and int(limit))
+    decoder = Decoder(sink, selection, live=True)
+    return Replay(decoder.feed, decoder.finish)
+
+
+AGENT = Agent(prepare, issues=issues.ALL, replay=_replay)

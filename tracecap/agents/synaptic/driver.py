@@ -1,5 +1,6 @@
 """Drives the stock shell: enable, run, read the record, and check that it is that run's."""
 
+import math
 import re
 import time
 from contextlib import suppress
@@ -12,6 +13,7 @@ from tracecap.agents.synaptic.link import Link, Stopped, crashed_for_good
 from tracecap.agents.synaptic.shell import Shell
 from tracecap.errors import TracecapError, UsageError
 
+DEFAULT_ITERATIONS = 100
 MAX_FRUITLESS_TRIES = 5
 _UPDATE = "Update to SynapticOS v0.2.0 or later."
 
@@ -21,7 +23,7 @@ class _OutOfStep(Exception):
 
 
 class ShellDriver:
-    def __init__(self, link: Link, model: str | None, iterations: int, warmup: int) -> None:
+    def __init__(self, link: Link, model: str | None, iterations: int | None, warmup: int) -> None:
         self._link, self._shell = link, Shell(link)
         self._iterations, self._warmup = iterations, warmup
         self._has_uptime = True
@@ -43,8 +45,13 @@ class ShellDriver:
     def _capture(self, session: Session, decoder: Decoder) -> None:
         ledger = decoder.ledger
         prepared_for, fruitless = None, 0
-        session.begin_frames(self._iterations)
-        while ledger.counted < self._iterations and not session.should_stop:
+        count, has_begun = session.planned(self._iterations, DEFAULT_ITERATIONS), False
+        session.progress.step("Warming up")
+        session.begin_warmup()
+        while ledger.counted < (count or math.inf) and not session.should_stop:
+            if not has_begun and ledger.warmups >= self._warmup:
+                has_begun = True
+                session.begin_frames(count)
             runs, reboots = ledger.counted + ledger.warmups, decoder.reboots
             try:
                 if prepared_for != reboots:

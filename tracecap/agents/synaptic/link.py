@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict
 
 from tracecap.agents.contract import Session
 from tracecap.agents.synaptic import issues
@@ -33,6 +34,7 @@ class Link:
     @contextmanager
     def recording(self, session: Session, selection: Selection) -> Iterator[Decoder]:
         """Decode all that has come and will come. However it ends, what was read is logged."""
+        session.keep_for_replay(asdict(selection))
         decoder = Decoder(session.log, selection, live=True)
         self._pass_on, self.should_stop = decoder.feed, lambda: session.should_stop
         with closing(self.stream), suppress(Stopped):

@@ -15,12 +15,9 @@ _RECORD_SECONDS = 2
 class Listener:
     name = "synaptic"
 
-    def __init__(
-        self, link: Link, iterations: int | None, warmup: int, duration: float | None
-    ) -> None:
+    def __init__(self, link: Link, iterations: int | None, warmup: int) -> None:
         self._link = link
         self._selection = Selection(warmup=warmup, limit=iterations)
-        self._duration = duration or math.inf
 
     def run(self, session: Session) -> None:
         with self._link.recording(session, self._selection) as decoder:
@@ -30,8 +27,7 @@ class Listener:
         link, ledger, limit = self._link, decoder.ledger, self._selection.limit
         session.progress.step(f"Listening to {link.port}; Ctrl-C ends it", limit)
         began = last_heard = now = time.monotonic()
-        end, link_is_good = began + self._duration, False
-        patience = min(link.timeout, self._duration)
+        end, link_is_good = math.inf, False
         while now < end and not session.should_stop:
             data, now = link.read(), time.monotonic()
             if data:
@@ -40,9 +36,12 @@ class Listener:
             if ledger.counted == limit:
                 end = min(end, now if ledger.is_settled else now + _RECORD_SECONDS)
             link_is_good |= decoder.understood
-            if not link_is_good and now >= began + patience:
-                if fault := link.why_no_text(patience):
+            if not link_is_good and now >= began + link.timeout:
+                if fault := link.why_no_text(link.timeout):
                     raise fault
                 link_is_good = True
             if decoder.crash and decoder.halted and now - last_heard > link.timeout:
                 raise crashed_for_good(decoder.crash)
+        ran_out = session.seconds and not session.stop_requested
+        if ran_out and not link_is_good and (fault := link.why_no_text(session.seconds or 0)):
+            raise fault

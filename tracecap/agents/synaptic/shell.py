@@ -1,5 +1,6 @@
 """Talks to a Zephyr shell: one command at a time, each checked against its echo."""
 
+import math
 import time
 from collections import deque
 
@@ -12,6 +13,7 @@ _GREETING = "syn version"
 _DISCARD_LINE = b"\x03"
 _RETRY_SECONDS = 0.5
 _LAST_CALL_SECONDS = 1
+_STOP_SECONDS = 1.5
 _MAX_LATE_REPLIES = 4
 _MAX_REPLY_LINES = 1000
 
@@ -24,6 +26,7 @@ class Shell:
         self._prompt = ""
         self._echoes = True
         self._unanswered_at: float | None = None
+        self._stops_at = math.inf
 
     def greet(self) -> str | None:
         """Get in step with the shell, and learn its prompt, which a build can change.
@@ -102,11 +105,15 @@ class Shell:
 
     def _receive(self, deadline: float) -> bool:
         while time.monotonic() < deadline:
-            if data := self._link.read():
+            data = self._link.read()
+            if self._link.should_stop():
+                # The run under way may finish, but a device that only chatters is not waited for.
+                self._stops_at = min(self._stops_at, time.monotonic() + _STOP_SECONDS)
+                if not data or time.monotonic() > self._stops_at:
+                    raise Stopped
+            if data:
                 self._lines.extend(line.text for line in self._reader.feed(data))
                 return True
-            if self._link.should_stop():
-                raise Stopped
         return False
 
 

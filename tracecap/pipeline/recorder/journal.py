@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tracecap.agents.ara240.phases import PhaseLog
-from tracecap.agents.host.counters import HostCounters
+from tracecap.agents.host.counters import HostCounters, user_counter_name
 from tracecap.eventlog.columns import Arguments, Events
 from tracecap.eventlog.vocabulary import (
     HOST_CLOCK,
@@ -27,13 +27,16 @@ from tracecap.eventlog.vocabulary import (
     Track,
 )
 from tracecap.eventlog.writer import LogWriter
+from tracecap.limits.captures import COUNTERS, NAMES, OPEN_SPANS, THREADS
+from tracecap.limits.limit import Limit
+from tracecap.pipeline import issues
 
 if TYPE_CHECKING:
     from tracecap.pipeline.recorder.spans import Span
 
 ROW = struct.Struct("=7q")  # type, track, id, parent, frame, start, end
 BUFFER_BYTES = 32 << 20
-MAX_THREAD_TRACKS = 64  # a server may start a thread for each request
+_OTHER = "other"
 
 LayerKey = str | tuple[str, str | None, int | None, int | None]  # name, or with op, macs and index
 
@@ -41,9 +44,12 @@ LayerKey = str | tuple[str, str | None, int | None, int | None]  # name, or with
 class _ThisThread(threading.local):
     def __init__(self, log: LogWriter, tracks: dict[str, int]) -> None:
         name = threading.current_thread().name
-        if name not in tracks and len(tracks) >= MAX_THREAD_TRACKS:
+        # A server may start a thread for each request.
+        if name not in tracks and len(tracks) >= THREADS.most:
             name = "other threads"
-        self.track = tracks.setdefault(name, log.track(Track(name, Row.STAGE + len(tracks))))
+        if name not in tracks:
+            tracks.setdefault(name, log.track(Track(name, Row.STAGE + len(tracks))))
+        self.track = tracks[name]
 
 
 class Journal:
@@ -66,11 +72,13 @@ class Journal:
         self.layer_types: dict[tuple[LayerKey, int], int] = {}  # with the occurrence in a frame
         self.stage_types: dict[str, tuple[int, int]] = {}  # type and track, 0 for the thread's
         self.inference_types: dict[str, int] = {}
-        self._thread_tracks: dict[str, int] = {}
-        self.thread = _ThisThread(log, self._thread_tracks)
+        self.thread = _ThisThread(log, {})
+        self._counter_tracks: dict[tuple[str, str], int] = {}
+        self._passed: set[Limit] = set()
         self._layer_indexes: dict[tuple[str, int], int] = {}
         self._logged_as_open: set[int] = set()
         self._instant = log.type(EventType(Kind.INSTANT, ""))
+        self._sample = log.type(EventType(Kind.COUNTER, ""))
         self._lock = threading.RLock()
         log.before_each_flush(self.hand_over)
 
@@ -99,18 +107,24 @@ class Journal:
         else:
             self.log.wait_for_writer()
 
-    def declare_inference(self, name: str) -> int:
+    def declare_inference(self, name: str, arguments: dict[str, object]) -> int:
+        if not self._has_room_for(name, arguments):
+            return self.log.type(EventType(Kind.INFERENCE, _OTHER))
         number = self.inference_types[name] = self.log.type(EventType(Kind.INFERENCE, str(name)))
         return number
 
-    def declare_stage(self, name: str) -> tuple[int, int]:
+    def declare_stage(self, name: str, arguments: dict[str, object]) -> tuple[int, int]:
+        if name not in NPU_TRACKS and not self._has_room_for(name, arguments):
+            return self.log.type(EventType(Kind.STAGE, _OTHER)), 0
         track = self.log.track(NPU_TRACKS[name]) if name in NPU_TRACKS else 0
         self.stage_types[name] = self.log.type(EventType(Kind.STAGE, str(name))), track
         return self.stage_types[name]
 
-    def declare_layer(self, key: LayerKey, occurrence: int) -> int:
+    def declare_layer(self, key: LayerKey, occurrence: int, arguments: dict[str, object]) -> int:
         """A layer keeps the index it first had, even in frames that skip an earlier layer."""
         name, op, macs, index = key if isinstance(key, tuple) else (key, None, None, None)
+        if not self._has_room_for(name, arguments):
+            return self.log.type(EventType(Kind.LAYER, _OTHER, index=NAMES.most))
         if index is None:
             with self._lock:
                 index = self._layer_indexes.setdefault((name, occurrence), len(self._layer_indexes))
@@ -122,6 +136,31 @@ class Journal:
         number = self.layer_types[key, occurrence] = self.log.type(layer)
         return number
 
+    def _has_room_for(self, name: str, arguments: dict[str, object]) -> bool:
+        """If not, the name goes into its slice's `arguments`."""
+        declared = len(self.inference_types) + len(self.stage_types) + len(self.layer_types)
+        if declared < NAMES.most:
+            return True
+        arguments["own_name"] = str(name)
+        self._warn_once(NAMES, f"The name {str(name)[:100]!r}")
+        return False
+
+    def _warn_once(self, limit: Limit, subject: str) -> None:
+        if limit not in self._passed and not self.stopped:
+            self._passed.add(limit)
+            at = self.clock, time.perf_counter_ns()
+            self.log.issue(issues.LIMIT_PASSED, limit.passed_by(subject), at=at)
+
+    def counter(self, name: str, unit: str, now: int, value: float) -> None:
+        tracks = self._counter_tracks
+        if (name, unit) not in tracks:
+            if len(tracks) >= COUNTERS.most:
+                self._warn_once(COUNTERS, f"The counter {str(name)[:100]!r}")
+                return
+            track = Track(user_counter_name(str(name)), Row.COUNTER + len(tracks), str(unit))
+            tracks[name, unit] = self.log.track(track)
+        self.log.event(self._sample, tracks[name, unit], self.clock, start=now, value=value)
+
     def instant(self, name: str, track: int, frame: int, arguments: dict[str, object]) -> None:
         now, named = time.perf_counter_ns(), arguments | {NAME_KEY: name}
         if not self.stopped:
@@ -131,6 +170,7 @@ class Journal:
 
     def hand_over(self) -> None:
         """Give the log the spans that have ended, and those that it does not know to be open."""
+        self._cut_the_forgotten_short()
         size = len(self.rows)
         self.ara240.flush()  # so that a frame's phases reach the log before the frame
         ended = self.rows[:size]
@@ -152,6 +192,12 @@ class Journal:
             events.flags = Flag.OPEN
             events.arguments = Arguments.from_mappings(enumerate(span.arguments() for span in new))
             self.log.events(events)
+
+    def _cut_the_forgotten_short(self) -> None:
+        if (surplus := len(self.open) - OPEN_SPANS.most) > 0:
+            self._warn_once(OPEN_SPANS, "The number that have not ended")
+            for span in list(self.open.copy().values())[:surplus]:
+                span.cut_short("partial")
 
     def _events(self, packed: bytes | bytearray) -> Events:
         kind, track, ids, parent, frame, start, end = (

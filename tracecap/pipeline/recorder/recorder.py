@@ -6,24 +6,20 @@ import os
 import threading
 import weakref
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from time import perf_counter_ns
 from typing import Self
 
-from tracecap.agents.host.counters import user_counter_name
-from tracecap.agents.host.facts import log_host_facts, processor_name
+from tracecap.agents.host.facts import processor_name
 from tracecap.errors import TracecapError
-from tracecap.eventlog.vocabulary import NO_FRAME, EventType, Kind, Row, Track
+from tracecap.eventlog.vocabulary import NO_FRAME
 from tracecap.files import StrPath
 from tracecap.flight.requests import mark_trigger
 from tracecap.flight.settings import Flight
 from tracecap.pipeline import issues
-from tracecap.pipeline.capture import finish, keeping, open_log
-from tracecap.pipeline.labels import label_facts
-from tracecap.pipeline.outputs import plan_outputs, remove_old
 from tracecap.pipeline.recorder.journal import Journal
 from tracecap.pipeline.recorder.spans import Frame, Layer, MeteredStage, Span, user_arguments
+from tracecap.pipeline.recording import Recording
 from tracecap.text.durations import Duration, parse_duration_ns
 
 _journals: "weakref.WeakSet[Journal]" = weakref.WeakSet()
@@ -62,24 +58,21 @@ class Recorder:
         limit_ns = None if duration is None else parse_duration_ns(duration, "duration")
         if not isinstance(flight, Flight | None):
             raise TypeError('flight must be a tracecap.Flight, such as Flight("33ms")')
-        facts = label_facts(labels or {}) | {"model.name": model, "device.name": processor_name()}
-        planned = plan_outputs(None if path is None else Path(path), model or "run", force)
-        self._outputs = planned.absolute()  # the program may change its folder
-        self.log_path, self.trace_path = self._outputs.log, self._outputs.trace
-        remove_old(self._outputs)
-        self._log = open_log(self.log_path, flight)
+        given = None if path is None else Path(path)
+        self._run = Recording(given, model or "run", force, "recorder", labels or {}, flight)
+        self.log_path, self.trace_path = self._run.absolute.log, self._run.absolute.trace
+        self._log = self._run.log
         self._journal = Journal(self._log, MeteredStage if thread_time else Span)
-        self._counters: dict[tuple[str, str], int] = {}
-        self._sample = self._log.type(EventType(Kind.COUNTER, ""))
-        log_host_facts(self._log, "recorder")
-        for key, value in facts.items():
-            self._log.fact(key, value)
+        self._log.fact("model.name", model)
+        self._log.fact("device.name", processor_name())
         if host:
             self._journal.watch_host()
         _journals.add(self._journal)
         self._owner: int | None = os.getpid()  # until it is closed
         self._stopping = threading.RLock()
-        self._timer = threading.Timer((limit_ns or 0) / 1e9, self._run_out)
+        self._timer = threading.Timer(
+            min((limit_ns or 0) / 1e9, threading.TIMEOUT_MAX), self._run_out
+        )
         self._timer.daemon = True
         if limit_ns:
             self._timer.start()
@@ -120,20 +113,14 @@ class Recorder:
     def counter(self, name: str, value: float | None, unit: str = "") -> None:
         """One sample of a quantity. None and NaN are unknown, and are left out."""
         now = perf_counter_ns()
-        if value is None or not math.isfinite(value) or self._journal.stopped:
-            return
-        if (name, unit) not in self._counters:
-            order = Row.COUNTER + min(len(self._counters), 499)
-            track = Track(user_counter_name(str(name)), order, str(unit))
-            self._counters[name, unit] = self._log.track(track)
-        number, clock = self._counters[name, unit], self._journal.clock
-        self._log.event(self._sample, number, clock, start=now, value=float(value))
+        if value is not None and math.isfinite(value) and not self._journal.stopped:
+            self._journal.counter(name, unit, now, float(value))
 
     def instant(self, name: str, /, **arguments: object) -> None:
         """Mark this moment on this thread's track."""
         journal = self._journal
         span = journal.current.get()
-        frame = NO_FRAME if span is None else span._number
+        frame = NO_FRAME if span is None else span.frame_number()
         journal.instant(str(name), journal.thread.track, frame, user_arguments(arguments))
 
     def trigger(self, reason: str = "requested") -> None:
@@ -153,17 +140,15 @@ class Recorder:
         self._owner = None
         atexit.unregister(self.close)
         self._timer.cancel()
-        self._stop()
-        if failure := self._log.failure:
-            raise keeping(self.log_path, failure) from failure
-        finish(self._outputs)
+        with self._run:
+            self._stop()
+            self._run.finish()
 
     def _stop(self) -> None:
         with self._stopping:
             self._journal.stop_watching_host()
             try:
-                with suppress(TracecapError):  # it stays in the log's `failure`
-                    self._log.close()
+                self._log.end()
             finally:
                 self._journal.stop()
 
@@ -198,4 +183,4 @@ class Recorder:
     def _cut_open_spans_short(self) -> None:
         """The user stopped the run, so frames in flight are no fault of it."""
         for span in self._journal.open.copy().values():
-            span.cut_short()
+            span.cut_short("interrupted")

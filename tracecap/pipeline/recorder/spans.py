@@ -21,7 +21,7 @@ _pack = ROW.pack
 # The trace gives these a meaning, so a user's argument of the same name gets the prefix `user_`.
 _RESERVED = frozenset(
     {"timing", "frame", "index", "warmup", "excluded", "drop_reason", "extent", "enclosing"}
-    | {"counted", "sublayer", "overrun", "parts", NAME_KEY}
+    | {"counted", "sublayer", "overrun", "parts", "own_name", NAME_KEY}
 )
 
 
@@ -126,9 +126,12 @@ class Span:
 
         return cast(F, timed_async if inspect.iscoroutinefunction(function) else timed)
 
-    def cut_short(self) -> None:
-        self._arguments["excluded"] = "interrupted"
+    def cut_short(self, reason: str) -> None:
+        self._arguments["excluded"] = reason
         self._close(perf_counter_ns())
+
+    def frame_number(self) -> int:
+        return self._number
 
     def row_until(self, end: int) -> bytes:
         return _pack(
@@ -144,7 +147,8 @@ class Span:
 
     def _classify(self, journal: Journal, parent: "Span | None", frame: "Frame | None") -> None:
         name = self._name
-        self._type, self._own_track = journal.stage_types.get(name) or journal.declare_stage(name)
+        declared = journal.stage_types.get(name) or journal.declare_stage(name, self._arguments)
+        self._type, self._own_track = declared
 
     def _close(self, end: int, error: BaseException | None = None) -> None:
         journal = self._journal
@@ -191,7 +195,7 @@ class Layer(Span):
         try:
             self._type = journal.layer_types[key, occurrence]
         except KeyError:
-            self._type = journal.declare_layer(key, occurrence)
+            self._type = journal.declare_layer(key, occurrence, self._arguments)
         self._own_track = 0 if parent is None else parent._own_track
 
 
@@ -262,7 +266,8 @@ class Frame(Span):
     def begin(self, track: int) -> Self:
         journal = self._journal
         name = self._name
-        self._type = journal.inference_types.get(name) or journal.declare_inference(name)
+        known = journal.inference_types.get(name)
+        self._type = known or journal.declare_inference(name, self._arguments)
         self._track = track
         self._id, self._number = journal.next_id(), journal.next_frame()
         self._start = perf_counter_ns()

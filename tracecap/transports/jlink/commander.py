@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 
 from tracecap.errors import TracecapError
@@ -11,6 +12,7 @@ from tracecap.transports.waiting import Patience
 SWD_KHZ = 4000
 CHECK_THE_BOARD = "Check the board's power and cable, and that no debugger is using the probe."
 _LIMIT_SECONDS = 15
+_POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,7 @@ class Target:
 
 def reset(target: Target, patience: Patience) -> None:
     """Reset the chip, let it run, and let go of the probe."""
-    patience.check()
-    done = _run(target, "r\ng\nexit\n")
+    done = _run(target, "r\ng\nexit\n", patience)
     patience.check()  # Ctrl-C at a terminal ends Commander as well
     if done.returncode:
         lines = [line.strip() for line in done.stdout.splitlines() if line.strip()]
@@ -37,29 +38,36 @@ def reset(target: Target, patience: Patience) -> None:
 
 def find_core(target: Target) -> str | None:
     """The core that answers, such as Cortex-M55."""
-    found = re.search(r"Found\s+(Cortex-M\d+)", _run(target, "exit\n").stdout)
+    found = re.search(r"Found\s+(Cortex-M\d+)", _run(target, "exit\n", Patience()).stdout)
     return found[1] if found else None
 
 
-def _run(target: Target, script: str) -> "subprocess.CompletedProcess[str]":
+def _run(target: Target, script: str, patience: Patience) -> "subprocess.CompletedProcess[str]":
     program = find_commander()
     options = ["-NoGui", "1", "-device", target.device, "-if", "SWD", "-speed", str(SWD_KHZ)]
     options += ["-autoconnect", "1", "-SelectEmuBySN", str(target.serial)]
+    patience.check()
     try:
-        return subprocess.run(
+        process = subprocess.Popen(
             [program, *options],
-            input=script,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            text=True,
+            encoding="utf-8",
             errors="replace",
-            timeout=_LIMIT_SECONDS,
         )
-    except subprocess.TimeoutExpired as error:
-        raise TracecapError(
-            f"J-Link Commander did not finish in {_LIMIT_SECONDS} s.", CHECK_THE_BOARD
-        ) from error
     except OSError as error:
         raise TracecapError(
             f"Cannot run {program}: {error.strerror}.", "Reinstall SEGGER's J-Link software."
         ) from error
+    unsent: str | None = script
+    try:
+        for _waited in Patience(_LIMIT_SECONDS, patience.should_stop).attempts(0):
+            with suppress(subprocess.TimeoutExpired):
+                said, _ = process.communicate(unsent, _POLL_SECONDS)
+                return subprocess.CompletedProcess(process.args, process.returncode, said)
+            unsent = None
+    finally:
+        process.kill()
+        process.wait()
+    raise TracecapError(f"J-Link Commander did not finish in {_LIMIT_SECONDS} s.", CHECK_THE_BOARD)

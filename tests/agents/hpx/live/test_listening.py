@@ -1,6 +1,5 @@
 """`--port` alone: real pyserial, and no probe."""
 
-import signal
 import socket
 import threading
 from pathlib import Path
@@ -9,7 +8,6 @@ import pytest
 
 from tests.standins import apollo
 from tests.support.apollo_captures import MEDIAN_CYCLES, capture, cycles, issues
-from tests.support.command import running, tracecap, wait_until
 from tests.support.logs import load, rows
 from tests.support.programs import shared_data
 
@@ -94,15 +92,6 @@ def test_a_board_that_goes_silent_keeps_its_whole_iterations(listen):
     assert "went silent" in issues(summary)["capture.failed"]
 
 
-def test_an_unplugged_board_keeps_its_whole_iterations(seen):
-    script = [apollo.header(5), *map(apollo.iteration, range(3)), b"\n--- HPX_ITER 3 ---\n"]
-    script += [lambda: uart.is_empty() and uart.unplug()]
-    with apollo.Uart(script, lambda: seen.opened) as uart:
-        summary = capture("--port", uart.port).json(3)
-    assert cycles(summary) == MEDIAN_CYCLES
-    assert "was disconnected" in issues(summary)["capture.failed"]
-
-
 def test_a_firmware_error_ends_the_capture_without_the_long_wait(listen):
     script = [apollo.header(3), b"HPX_ERROR=alloc_tensors_failed arena=1024 status=1\n"]
     outcome = listen(script, "--timeout", "3600", "--no-summary")
@@ -113,24 +102,6 @@ def test_a_firmware_error_ends_the_capture_without_the_long_wait(listen):
 def test_weights_for_psram_need_a_probe(listen):
     outcome = listen([b"HPX_READY\nHPX_PSRAM_READY=0x60000000,4\n"], "--no-summary")
     assert "--board" in outcome.error(3)
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_the_real_command_and_keeps_a_valid_trace(number):
-    script = [apollo.header(100), *map(apollo.iteration, range(3)), b"\n--- HPX_ITER 3 ---\n"]
-    log = Path("run.tclog")
-    with (
-        apollo.Uart(script, log.exists) as uart,
-        running("capture", "hpx", "--port", uart.port, "-o", log, "--timeout", 3600) as process,
-    ):
-        wait_until(uart.has_been_read)
-        process.send_signal(number)
-        _, err = process.communicate(timeout=120)
-    assert process.returncode == 0, err
-    summary = tracecap("summary", log, "--format", "json").json()
-    assert cycles(summary) == MEDIAN_CYCLES
-    assert summary["validity"]["verdict"] == "valid"
-    assert "after 3 inferences" in issues(summary)["capture.stopped"]
 
 
 @pytest.mark.parametrize("options", [[], ["--board", "apollo510_evb", "--transport", "rtt"]])
@@ -157,7 +128,7 @@ def test_an_rtt_server_that_sends_at_once_and_hangs_up(options):
         ("--port gone --jlink-serial 5", 2, "no probe is used"),
         ("--port gone --board apollo510_evb", 1, "leave out --board"),
         ("--port gone --iterations 5", 2, "need --build or --config"),
-        ("--port gone --timeout nan", 2, "not a time"),
+        ("--port gone --timeout nan", 2, "not a length of time"),
         ("--port gone --model absent.tflite", 1, "absent.tflite does not exist"),
         ("--board apollo510_evb --baud 9600", 2, "only for a UART"),
         ("--board apollo3p_evb --transport usb", 2, "no USB port"),

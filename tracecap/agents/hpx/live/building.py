@@ -44,8 +44,7 @@ def build_and_flash(
     try:
         plan = _plan_from_bundle(request, folder.expanduser())
     except TracecapError as error:
-        remedy = f"{error.remedy} hpx's own results are in {folder}."
-        raise TracecapError(error.cause, remedy) from error
+        raise error.adding(f"hpx's own results are in {folder}.") from error
     if not kept:
         shutil.rmtree(folder, ignore_errors=True)
     return plan

@@ -36,6 +36,7 @@ class HpxDriver:
         log.fact("capture.transport", self.link.transport, shareable=True)
         if self.link.transport == "swo":
             log.issue(issues.UNCHECKED_LINK, issues.UNCHECKED_LINK.meaning)
+        session.keep_for_replay({"clock_hz": self.clock_hz and str(self.clock_hz)})
         decoder = HpxDecoder(log, build=self.build, clock_hz=self.clock_hz, live=True)
         try:
             with suppress(Cancelled):

@@ -5,12 +5,12 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from tracecap.errors import TracecapError, UsageError
+from tracecap.signals import handling
 
 _EXIT_USAGE, _EXIT_INVALID, _EXIT_INTERRUPTED = 2, 3, 130
 _STDERR = 2
@@ -40,7 +40,7 @@ def run_profile(arguments: Sequence[str]) -> None:
         command.insert(2, "-v")  # or it would say nothing for minutes
     # Its results panel is about another execution, and stdout is for ours.
     panel = _STDERR if is_verbose else subprocess.DEVNULL
-    with _sigterm_as_ctrl_c():
+    with handling(signal.default_int_handler, "SIGTERM"):
         status = _run(command, panel)
     if status == _EXIT_INTERRUPTED:
         raise KeyboardInterrupt
@@ -75,14 +75,3 @@ def _run(command: list[str], stdout: int) -> int:
     finally:
         process.kill()
         process.wait()
-
-
-@contextmanager
-def _sigterm_as_ctrl_c() -> Iterator[None]:
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler) if on_main_thread else None
-    try:
-        yield
-    finally:
-        if previous is not None:
-            signal.signal(signal.SIGTERM, previous)

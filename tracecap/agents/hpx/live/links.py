@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import Literal
 
 from tracecap.agents.hpx.live.boards import Chip
+from tracecap.agents.options import DEFAULT_BAUD
 from tracecap.errors import TracecapError
 from tracecap.transports import ports
 from tracecap.transports.jlink.commander import Target, reset
@@ -12,7 +13,6 @@ from tracecap.transports.serial_port import open_port
 from tracecap.transports.stream import ByteStream
 from tracecap.transports.waiting import Patience
 
-UART_BAUD = 115_200
 USB_MARKER = "HPX-"  # the firmware's USB serial string is this and the probe's serial number
 _USB_VANISH_SECONDS = 0.5
 _USB_SECONDS = 15
@@ -169,7 +169,7 @@ class Usb(_ThroughProbe):
             is_last = waited >= patience.seconds
             try:
                 self.name = self._port or self._find_port(patience.seconds, is_last)
-                stream = _open_port(self.name, UART_BAUD)
+                stream = _open_port(self.name, DEFAULT_BAUD)
                 break
             except TracecapError:  # also for the moment before udev sets its permissions
                 if is_last:

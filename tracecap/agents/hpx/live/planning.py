@@ -8,6 +8,7 @@ from tracecap.agents.hpx.live import links
 from tracecap.agents.hpx.live.boards import BOARDS, CHIPS, Chip, known_board
 from tracecap.agents.hpx.live.driver import HpxDriver
 from tracecap.agents.hpx.live.request import Request
+from tracecap.agents.options import DEFAULT_BAUD
 from tracecap.errors import TracecapError, UsageError
 from tracecap.transports import ports
 from tracecap.transports.jlink.commander import Target
@@ -56,7 +57,7 @@ def make_driver(request: Request, chip: Chip | None, build: Build) -> HpxDriver:
 
 
 def _link(request: Request, chip: Chip | None) -> links.Link:
-    port, baud = request.port, request.baud or links.UART_BAUD
+    port, baud = request.port, request.baud or DEFAULT_BAUD
     if chip is None or request.has_url:
         assert port
         return links.Listener(port, baud, request.transport)
@@ -89,9 +90,7 @@ def _target(request: Request, chip: Chip) -> Target:
     except TracecapError as error:
         if not request.port:
             raise
-        remedy = f"{error.remedy} To only listen on {request.port}, leave out --board."
-        kind = UsageError if isinstance(error, UsageError) else TracecapError
-        raise kind(error.cause, remedy) from error
+        raise error.adding(f"To only listen on {request.port}, leave out --board.") from error
 
 
 def _transport_of(port: str) -> links.Transport:

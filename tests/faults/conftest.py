@@ -1,0 +1,25 @@
+import sys
+
+import pytest
+
+from tests.support.programs import require_program
+
+collect_ignore = [] if sys.platform == "linux" else ["test_matrix.py", "test_particular.py"]
+
+
+@pytest.fixture(scope="session")
+def shim(tmp_path_factory):
+    from tests.faults.machine import build_shim
+
+    return build_shim(tmp_path_factory.mktemp("machine"), require_program("gcc"))
+
+
+@pytest.fixture
+def rig(source, shim):
+    """For a test that has the parameter `source`."""
+    from tests.faults.rig import Rig
+
+    if package := {"onnx": "onnxruntime", "ara240": "edgefirst_ara2"}.get(source):
+        pytest.importorskip(package)
+    with Rig(source, shim) as made:
+        yield made
