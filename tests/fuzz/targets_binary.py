@@ -1,5 +1,6 @@
 """Fuzz targets for the log, the firmware's bytes, bundles, models and ELF files."""
 
+import functools
 import hashlib
 import io
 import json
@@ -8,6 +9,8 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+from elftools.elf import elffile
+from elftools.elf.structs import ELFStructs
 from onnx import helper
 
 from tests.artifacts.builders import dvm_model, onnx_model, tflite_model
@@ -35,7 +38,8 @@ BETWEEN = b"~~"
 
 
 def saved(data, name="input"):
-    Path(name).write_bytes(data)
+    with open(name, "wb", buffering=0) as file:
+        file.write(data)
     return Path(name)
 
 
@@ -132,8 +136,7 @@ def dvm_seeds():
 
 def unpack_bundle(data):
     path = saved(zipped(data, bundle.MANIFEST, {bundle.LOG: b"log"}))
-    if bundle.is_bundle(path):
-        bundle.unpack(path, bundle.LOG, Path("unpacked"))
+    bundle.unpack(path, bundle.LOG, Path("unpacked"))
 
 
 def bundle_seeds():
@@ -172,10 +175,23 @@ def onnx_seeds():
     ]
 
 
+@functools.cache
+def elf_layouts(little_endian, elfclass):
+    """pyelftools builds these anew for each file, which takes nine tenths of the time."""
+    layouts = ELFStructs(little_endian, elfclass)
+    layouts.create_basic_structs()
+    layouts.create_advanced_structs()
+    layouts.create_basic_structs = layouts.create_advanced_structs = lambda *_: None
+    return layouts
+
+
 def inspect_elf(data):
     path = saved(data)
-    symbol_address(path, "_SEGGER_RTT")
-    read_elf(path)
+    elffile.ELFStructs = elf_layouts
+    try:
+        return symbol_address(path, "_SEGGER_RTT") if len(data) % 2 else read_elf(path)
+    finally:
+        elffile.ELFStructs = ELFStructs
 
 
 def elf_seeds():
@@ -199,7 +215,7 @@ def elf_seeds():
         opening = header.pack(identity, 2, 40, 1, 0, 0, table, 0, *layout)
         return b"".join([opening, names, symbol, *sections])
 
-    return [image("<", "I"), image(">", "Q")]
+    return [image(*kind) + padding for kind in ("<I", ">Q") for padding in (b"", b"\0")]
 
 
 _ONNX_OPS = b"Conv ConvTranspose QLinearConv MatMul LSTM GlobalMaxPool Concat If Constant Range"

@@ -6,23 +6,28 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tracecap.errors import TracecapError
-from tracecap.files import open_input
+from tracecap.files import open_input, read_head
 
 _LFS_POINTER = b"version https://git-lfs"
 
 
-@contextmanager
-def mapped(path: Path) -> Iterator[mmap.mmap]:
+def check_is_content(path: Path) -> None:
+    """Refuse what only stands in for a model or a binary."""
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise TracecapError(f"{path} is a pipe or a device.", "Save it as a file first.")
+    head = read_head(path, len(_LFS_POINTER))
+    if not head:
+        raise TracecapError(f"{path} is empty.", "Export or copy it again.")
+    if head == _LFS_POINTER:
+        raise TracecapError(
+            f"{path} is a Git LFS pointer, not the file itself.", "Run `git lfs pull`."
+        )
+
+
+@contextmanager
+def mapped(path: Path) -> Iterator[mmap.mmap]:
+    check_is_content(path)
     with open_input(path) as file:
-        head = file.read(len(_LFS_POINTER))
-        if not head:
-            raise TracecapError(f"{path} is empty.", "Export or copy it again.")
-        if head == _LFS_POINTER:
-            raise TracecapError(
-                f"{path} is a Git LFS pointer, not the file itself.", "Run `git lfs pull`."
-            )
         try:
             contents = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         except (OSError, ValueError) as error:

@@ -7,10 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tracecap.errors import TracecapError
-
-MAX_LAYERS = 100_000
-MAX_RANK = 32
-MAX_NAME_CHARACTERS = 1000
+from tracecap.limits.artifacts import MODEL_LAYERS
 
 Shape = tuple[int, ...]
 
@@ -88,11 +85,9 @@ def total_cost(path: Path, layers: Sequence[LayerCost]) -> Cost:
 
 
 def check_layer_count(path: Path, count: int) -> None:
-    if count > MAX_LAYERS:
-        raise TracecapError(
-            f"{path} has {count:,} operators, and tracecap counts up to {MAX_LAYERS:,}.",
-            "If the file is not damaged, split the model.",
-        )
+    if count > MODEL_LAYERS.most:
+        remedy = "If the file is not damaged, split the model."
+        raise MODEL_LAYERS.refusal(f"{path}, with {count:,} operators,", remedy)
 
 
 def some_ops(layers: Iterable[LayerCost]) -> str:

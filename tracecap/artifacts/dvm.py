@@ -6,13 +6,19 @@ The model itself has no published schema. The archive holds edgefirst.json and l
 import json
 import math
 import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, unquote
 
+from tracecap.artifacts.archives import (
+    METHODS,
+    DamagedArchiveError,
+    ForeignMemberError,
+    member_pieces,
+    open_archive,
+)
 from tracecap.artifacts.contents import mapped
 from tracecap.artifacts.json_tables import (
     Candidate,
@@ -21,17 +27,15 @@ from tracecap.artifacts.json_tables import (
     follow,
     weighted_layers,
 )
-from tracecap.errors import TracecapError, UsageError
-from tracecap.files import open_input
+from tracecap.errors import LimitError, TracecapError, UsageError
+from tracecap.limits.artifacts import TRAILER_MEMBERS, TRAILER_TEXT
 
 METADATA_MEMBER = "edgefirst.json"
 LABELS_MEMBER = "labels.txt"
 POINTER_PREFIX = "trailer:"
-MAX_MEMBERS = 1000
-MAX_UNPACKED_BYTES = 32 << 20
 
 _PEEK_BYTES = 64
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
+_ZIP_END_MARK, _ZIP_END_BYTES = b"PK\x05\x06", 22
 _FACT_PATHS = {
     "model.task": ("model.model_task", "ara2.task"),
     "model.variant": ("model.model_size",),
@@ -138,17 +142,20 @@ class Trailer:
 def read_trailer(path: Path) -> Trailer:
     """A missing or damaged trailer is no error, since the model still runs."""
     with mapped(path) as contents:
-        tail = max(0, len(contents) - 2 * MAX_UNPACKED_BYTES)
-        once_had_one = contents.rfind(METADATA_MEMBER.encode(), tail) >= 0
-    with open_input(path) as file:
-        try:
-            if not once_had_one and not zipfile.is_zipfile(file):
-                return Trailer(path, "missing", f"{path.name} has no metadata trailer.")
-            archive = zipfile.ZipFile(file)
-        except _ZIP_ERRORS:
+        tail = max(0, len(contents) - 2 * TRAILER_TEXT.most)
+        had_one = contents.rfind(METADATA_MEMBER.encode(), tail) >= 0
+        had_one |= contents[-_ZIP_END_BYTES:].startswith(_ZIP_END_MARK)
+    try:
+        with open_archive(path) as archive:
+            if len(archive.infolist()) <= TRAILER_MEMBERS.most:
+                return _unpack(path, archive)
+    except DamagedArchiveError:
+        if had_one:
             return _damaged(path, "its list of members is cut short or corrupt")
-        with archive:
-            return _unpack(path, archive)
+        return Trailer(path, "missing", f"{path.name} has no metadata trailer.")
+    except LimitError as error:
+        return Trailer(path, "damaged", error.cause)
+    return Trailer(path, "damaged", TRAILER_MEMBERS.passed_by(path.name))
 
 
 def _damaged(path: Path, reason: str, **found: Any) -> Trailer:
@@ -157,32 +164,33 @@ def _damaged(path: Path, reason: str, **found: Any) -> Trailer:
 
 
 def _unpack(path: Path, archive: zipfile.ZipFile) -> Trailer:
-    if len(archive.infolist()) > MAX_MEMBERS:
-        return _damaged(path, f"it has more than {MAX_MEMBERS:,} members")
-    members, documents, room = [], {}, MAX_UNPACKED_BYTES
+    members, documents, room = [], {}, TRAILER_TEXT.most
     labels: list[str] = []
     known = (METADATA_MEMBER, LABELS_MEMBER)
     # The documented members come first, so that others cannot use up the room.
     for info in sorted(archive.infolist(), key=lambda info: info.filename not in known):
         name, problem = info.filename, None
         try:
-            if name in known or name.endswith(".json") or _looks_like_json(archive, info):
-                if info.file_size > room:
-                    raise _UnreadableError(f"unpacks past {MAX_UNPACKED_BYTES >> 20} MiB")
+            is_text = name in known or name.endswith(".json") or _looks_like_json(archive, info)
+            if is_text and info.file_size > room:
+                problem = f"is past the limit on {TRAILER_TEXT.what}, {TRAILER_TEXT.amount}"
+            elif is_text:
                 room -= info.file_size
-                text = _decode(_read(archive, info, info.file_size + 1))
+                text = _decode(b"".join(member_pieces(archive, info)))
                 if name == LABELS_MEMBER:
                     labels = [line.strip() for line in text.rstrip().splitlines()]
                 else:
                     documents[name] = json.loads(text)
-        except _UnreadableError as error:
-            problem = str(error)
-        except (ValueError, RecursionError):
+        except ForeignMemberError:
+            problem = "is encrypted, or neither stored nor deflated"
+        except DamagedArchiveError:
+            problem = "is corrupt"
+        except RecursionError:
+            problem = "is nested too deeply"
+        except ValueError:
             problem = "is not valid JSON"
-        compression = {zipfile.ZIP_STORED: "stored", zipfile.ZIP_DEFLATED: "deflated"}
-        members.append(
-            Member(name, info.file_size, compression.get(info.compress_type, "other"), problem)
-        )
+        compression = METHODS.get(info.compress_type, "other")
+        members.append(Member(name, info.file_size, compression, problem))
     found: dict[str, Any] = {"members": members, "labels": labels, "documents": documents}
     for member in members:
         if member.problem and member.name in known:
@@ -190,23 +198,9 @@ def _unpack(path: Path, archive: zipfile.ZipFile) -> Trailer:
     return Trailer(path, "present", **found)
 
 
-class _UnreadableError(Exception):
-    pass
-
-
-def _read(archive: zipfile.ZipFile, info: zipfile.ZipInfo, size: int) -> bytes:
-    # zipfile bounds what it unpacks at a time only for these two.
-    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise _UnreadableError("is neither stored nor deflated")
-    try:
-        with archive.open(info) as member:
-            return member.read(size)
-    except (*_ZIP_ERRORS, OverflowError) as error:
-        raise _UnreadableError("is corrupt or encrypted") from error
-
-
 def _looks_like_json(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bool:
-    return _decode(_read(archive, info, _PEEK_BYTES)).lstrip().startswith(("{", "["))
+    head = next(member_pieces(archive, info, _PEEK_BYTES), b"")
+    return _decode(head).lstrip().startswith(("{", "["))
 
 
 def _decode(data: bytes) -> str:
@@ -224,7 +218,10 @@ def _fact_value(value: object) -> FactValue | None:
         return value if math.isfinite(value) else None
     if type(value) is int and abs(value) < 2**63:
         return value
-    return _as_text(value)
+    try:
+        return _as_text(value)
+    except RecursionError:  # writing takes a few more frames than reading did
+        return None
 
 
 def _as_text(value: object) -> str:

@@ -20,9 +20,8 @@ from tracecap.artifacts.contents import damaged, mapped
 from tracecap.artifacts.detection import is_elf
 from tracecap.artifacts.sizes import BinarySizes, Section
 from tracecap.errors import TracecapError
+from tracecap.limits.artifacts import ELF_SECTIONS, MODEL_NAME
 
-MAX_SECTIONS = 100_000
-_MAX_NAME_BYTES = 1000
 _GLOBAL_BINDING = 1
 
 
@@ -73,11 +72,9 @@ class _Image:
         stream = cast(BinaryIO, contents)
         self.elf = elf = ELFFile(stream)
         count = elf.num_sections()
-        if count > MAX_SECTIONS:
-            raise TracecapError(
-                f"{path} has {count:,} sections, and tracecap reads up to {MAX_SECTIONS:,}.",
-                "Name the linked firmware image.",
-            )
+        if count > ELF_SECTIONS.most:
+            subject = f"{path}, with {count:,} sections,"
+            raise ELF_SECTIONS.refusal(subject, "Name the linked firmware image.")
         self._headers: list[Any] = [
             struct_parse(elf.structs.Elf_Shdr, stream, elf["e_shoff"] + n * elf["e_shentsize"])
             for n in range(count)
@@ -88,7 +85,7 @@ class _Image:
         for header in self._headers:
             if header.sh_flags & SH_FLAGS.SHF_ALLOC:
                 start = header.sh_name
-                name = names[start : start + _MAX_NAME_BYTES].partition(b"\0")[0]
+                name = names[start : start + MODEL_NAME.most].partition(b"\0")[0]
                 text = name.decode(errors="replace")
                 yield Section(text, _kind(text, header), header.sh_addr, header.sh_size)
 

@@ -1,16 +1,19 @@
 """Finds and reads lists of named, weighted rows in JSON whose layout is not known."""
 
+import heapq
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any, NamedTuple
 
-from tracecap.artifacts.costs import MAX_LAYERS, MAX_NAME_CHARACTERS
 from tracecap.errors import TracecapError
+from tracecap.limits.artifacts import MODEL_LAYERS, MODEL_NAME
 
 ROOT_PATH = "."
-MAX_CANDIDATES = 50
+_MAX_CANDIDATES = 50
+_LISTS_EXAMINED = 500
+_ROWS_EXAMINED = 100
 _MAX_DEPTH = 16
 _MAX_KEYS = 50
 _DECIMAL = re.compile(r"[0-9]{1,30}(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,3})?")
@@ -51,37 +54,42 @@ def follow(value: Any, path: str) -> Any:
 
 def find_candidates(documents: Mapping[str, Any]) -> list[Candidate]:
     """The lists that could be a layer table, longest first."""
-    found = []
-    for member, document in documents.items():
-        for keys, rows in _lists_of_objects(document, ()):
-            first = dict(islice(_leaves(rows[0], ""), _MAX_KEYS))
-            names = [k for k in first if all(isinstance(follow(row, k), str) for row in rows)]
-            # A table with gaps is still offered: reading it then names the row at fault.
-            weights = [
-                k for k in first if 2 * sum(_is_weight(follow(row, k)) for row in rows) >= len(rows)
-            ]
-            names = [key for key in names if key not in weights] or names
-            if names and weights and len({*names, *weights}) > 1:
-                shown = {key: first[key] for key in (*names, *weights)}
-                path = ".".join(keys) or ROOT_PATH
-                found.append(Candidate(member, path, len(rows), names, weights, shown))
-    return sorted(found, key=lambda candidate: -candidate.rows)[:MAX_CANDIDATES]
+    lists = (
+        (member, ".".join(keys) or ROOT_PATH, rows)
+        for member, document in documents.items()
+        for keys, rows in _lists_of_objects(document, ())
+    )
+    longest = heapq.nlargest(_LISTS_EXAMINED, lists, key=lambda one: len(one[2]))
+    return list(islice(filter(None, starmap(_candidate, longest)), _MAX_CANDIDATES))
+
+
+def _candidate(member: str, path: str, rows: list[Any]) -> Candidate | None:
+    first = dict(islice(_leaves(rows[0], ""), _MAX_KEYS))
+    sample = rows[:: len(rows) // _ROWS_EXAMINED + 1]
+    names = [k for k in first if all(isinstance(follow(row, k), str) for row in sample)]
+    # A table with gaps is still offered: reading it then names the row at fault.
+    weights = [
+        k for k in first if 2 * sum(_is_weight(follow(row, k)) for row in sample) >= len(sample)
+    ]
+    names = [key for key in names if key not in weights] or names
+    if not (names and weights and len({*names, *weights}) > 1):
+        return None
+    shown = {key: first[key] for key in (*names, *weights)}
+    return Candidate(member, path, len(rows), names, weights, shown)
 
 
 def weighted_layers(rows: Any, name_key: str, weight_key: str, where: str) -> list[WeightedLayer]:
     """Check and read a list of objects. `where` names it in messages."""
     if not isinstance(rows, list) or not rows:
         raise TracecapError(f"{where} is not a list of layers.", "Name a list of JSON objects.")
-    if len(rows) > MAX_LAYERS:
-        raise TracecapError(
-            f"{where} has {len(rows):,} rows, and tracecap draws up to {MAX_LAYERS:,} layers.",
-            "Name the list that has one row for each layer.",
-        )
+    if len(rows) > MODEL_LAYERS.most:
+        remedy = "Name the list that has one row for each layer."
+        raise MODEL_LAYERS.refusal(f"{where}, with {len(rows):,} rows,", remedy)
     layers = []
     for number, row in enumerate(rows, 1):
         name, weight = follow(row, name_key), follow(row, weight_key)
         if isinstance(name, str) and name and _is_weight(weight):
-            text = name[:MAX_NAME_CHARACTERS].encode(errors="replace").decode()
+            text = name[: MODEL_NAME.most].encode(errors="replace").decode()
             layers.append(WeightedLayer(text, float(weight)))
             continue
         lacks = f"text under '{name_key}'"
@@ -114,7 +122,7 @@ def _lists_of_objects(
     if len(keys) < _MAX_DEPTH and isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             if inner and isinstance(inner, dict | list):
-                yield from _lists_of_objects(inner, (*keys, str(key)[:MAX_NAME_CHARACTERS]))
+                yield from _lists_of_objects(inner, (*keys, str(key)[: MODEL_NAME.most]))
 
 
 def _leaves(row: Any, prefix: str) -> Iterator[tuple[str, Any]]:

@@ -10,7 +10,6 @@ from typing import Any
 
 from tracecap.artifacts.contents import mapped
 from tracecap.artifacts.costs import (
-    MAX_NAME_CHARACTERS,
     UNKNOWN_COST,
     Cost,
     LayerCost,
@@ -23,6 +22,7 @@ from tracecap.artifacts.costs import (
     total_cost,
 )
 from tracecap.errors import MissingPackageError
+from tracecap.limits.artifacts import MODEL_NAME
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 _ONE_OP_PER_ELEMENT = frozenset(
@@ -131,5 +131,5 @@ def _parameters(op: str, node: Any, graph: Any) -> int | None:
 
 def _text(name: str | bytes) -> str:
     """Protobuf hands over a string that is not UTF-8 as bytes."""
-    name = name[:MAX_NAME_CHARACTERS]
+    name = name[: MODEL_NAME.most]
     return name.decode(errors="replace") if isinstance(name, bytes) else name

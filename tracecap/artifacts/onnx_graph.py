@@ -12,13 +12,13 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 
 from tracecap.artifacts.contents import damaged
-from tracecap.artifacts.costs import MAX_RANK, Shape, check_layer_count
+from tracecap.artifacts.costs import Shape, check_layer_count
 from tracecap.errors import TracecapError
+from tracecap.limits.artifacts import ONNX_CALL_DEPTH, ONNX_FILE, TENSOR_RANK
 
 # Shape inference reads small constants, such as a Reshape's target, but never weights.
 _MAX_SHAPE_CONSTANT_BYTES = 4096
 _MAX_FOLLOWED_VECTOR = 100_000
-_MAX_FUNCTION_DEPTH = 50
 _VARYING = ("Random", "Multinomial", "Bernoulli", "If", "Loop", "Scan")
 
 
@@ -53,9 +53,11 @@ class Graph:
 
 
 def _parse(path: Path, contents: mmap.mmap) -> onnx.ModelProto:
+    if len(contents) >= ONNX_FILE.most:
+        raise ONNX_FILE.refusal(path, "Export it with its weights as external data.")
     model = onnx.ModelProto()
     try:
-        model.ParseFromString(contents[:] if len(contents) < 2**31 else b"")
+        model.ParseFromString(contents[:])
     except DecodeError:
         model.Clear()
     # The operator sets come after the graph, so a file cut between fields lacks them.
@@ -88,8 +90,9 @@ def _size_when_inlined(path: Path, model: onnx.ModelProto) -> int:
     sizes: dict[tuple[str, str, str], int] = {}
 
     def size(nodes: Iterable[Any], depth: int) -> int:
-        if depth > _MAX_FUNCTION_DEPTH:
-            raise damaged(path, "its functions call each other without end")
+        if depth > ONNX_CALL_DEPTH.most:
+            remedy = "Its functions may call each other without end: export it again."
+            raise ONNX_CALL_DEPTH.refusal(path, remedy)
         total = 0
         for node in _with_nested(nodes):
             key = (node.domain, node.op_type, node.overload)
@@ -159,5 +162,5 @@ def _known_shapes(graph: onnx.GraphProto) -> dict[str, Shape]:
     return {
         name: shape
         for name, shape in shapes.items()
-        if len(shape) <= MAX_RANK and min(shape, default=0) >= 0
+        if len(shape) <= TENSOR_RANK.most and min(shape, default=0) >= 0
     }

@@ -13,9 +13,6 @@ import tflite
 
 from tracecap.artifacts.contents import damaged, mapped
 from tracecap.artifacts.costs import (
-    MAX_LAYERS,
-    MAX_NAME_CHARACTERS,
-    MAX_RANK,
     UNKNOWN_COST,
     Cost,
     LayerCost,
@@ -30,6 +27,7 @@ from tracecap.artifacts.costs import (
 )
 from tracecap.artifacts.detection import is_tflite
 from tracecap.errors import TracecapError
+from tracecap.limits.artifacts import MODEL_LAYERS, MODEL_NAME, TENSOR_RANK
 
 _ETHOS_U = "CUSTOM(ethos-u)"
 _ONE_OP_PER_ELEMENT = frozenset(
@@ -133,21 +131,21 @@ class _Graph:
     def _shape(self, number: int) -> Shape | None:
         if number not in self._shapes:
             tensor = self._tensor(number)
-            shape = tuple(map(tensor.Shape, range(self._length(tensor.ShapeLength(), MAX_RANK))))
+            shape = tuple(map(tensor.Shape, range(self._rank(tensor.ShapeLength()))))
             self._shapes[number] = shape if min(shape, default=0) >= 0 else None
         return self._shapes[number]
 
     def _find_dynamic_input(self) -> bool:
-        for number in range(self._length(self._graph.InputsLength(), MAX_LAYERS)):
+        for number in range(self._length(self._graph.InputsLength(), MODEL_LAYERS.most)):
             tensor = self._tensor(self._graph.Inputs(number))
-            rank = self._length(tensor.ShapeSignatureLength(), MAX_RANK)
+            rank = self._rank(tensor.ShapeSignatureLength())
             # A dynamic batch is usual, and is stored as the 1 that a device runs.
             if -1 in map(tensor.ShapeSignature, range(1, rank)):
                 return True
         return False
 
     def _check_weights_are_whole(self) -> None:
-        for number in range(self._length(self._model.BuffersLength(), 10 * MAX_LAYERS)):
+        for number in range(self._length(self._model.BuffersLength(), 10 * MODEL_LAYERS.most)):
             buffer = self._model.Buffers(number)
             self._extent(buffer, _BUFFER_DATA)
             # A model over 2 GB keeps its weights after the flatbuffer.
@@ -156,9 +154,7 @@ class _Graph:
 
     def _text(self, table: Any, field: int) -> str:
         start, end = self._extent(table, field)
-        return self._contents[start : min(end, start + MAX_NAME_CHARACTERS)].decode(
-            errors="replace"
-        )
+        return self._contents[start : min(end, start + MODEL_NAME.most)].decode(errors="replace")
 
     def _extent(self, table: Any, field: int) -> tuple[int, int]:
         """Where a string or a vector of bytes starts and ends."""
@@ -170,6 +166,11 @@ class _Graph:
         if end > len(self._contents):
             raise damaged(self._path, "it points past its own end")
         return start, end
+
+    def _rank(self, length: int) -> int:
+        if self._length(length, len(self._contents) // 4) > TENSOR_RANK.most:
+            raise TENSOR_RANK.refusal(f"A tensor in {self._path}", "Export or copy it again.")
+        return length
 
     def _length(self, length: int, limit: int) -> int:
         if length > limit:

@@ -39,6 +39,26 @@ def plain_value(value: object) -> Value:
     return str(value)
 
 
+def distinct(column: Ints) -> list[int]:
+    """The values in a column of a catalog's numbers, in order."""
+    if not len(column):
+        return []
+    low, high = int(column.min()), int(column.max())
+    if low == high:
+        return [low]
+    found: list[int] = (np.flatnonzero(np.bincount(column - low)) + low).tolist()
+    return found
+
+
+def groups(column: Ints) -> list[tuple[int, Ints | slice]]:
+    """Each value in a column, with the rows that have it."""
+    if not len(column) or column.min() == column.max():
+        return [(value, slice(None)) for value in column[:1].tolist()]
+    order = np.argsort(column, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(column[order])) + 1)
+    return [(int(column[rows[0]]), rows) for rows in parts]
+
+
 class _Column:
     """One row of the owner's `table`, by name."""
 
@@ -155,6 +175,12 @@ class Events:
 
     def __len__(self) -> int:
         return int(self.table.shape[1])
+
+    @property
+    def size_bytes(self) -> int:
+        """Roughly what it takes in memory."""
+        text = sum(map(len, self.arguments.strings)) + 64 * len(self.arguments.strings)
+        return self.table.nbytes + self.arguments.table.nbytes + text
 
     @classmethod
     def of(cls, count: int, **columns: ArrayLike) -> Self:

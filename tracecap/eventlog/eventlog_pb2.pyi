@@ -40,10 +40,11 @@ RULE_QUEUED: Rule
 RULE_SHARE: Rule
 
 class Chunk(_message.Message):
-    __slots__ = ("run_id", "sequence", "frames_before", "closing", "clocks", "tracks", "types", "sync_points", "facts", "raw", "events")
+    __slots__ = ("run_id", "sequence", "frames_before", "parents_before", "closing", "clocks", "tracks", "types", "sync_points", "facts", "raw", "events")
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     FRAMES_BEFORE_FIELD_NUMBER: _ClassVar[int]
+    PARENTS_BEFORE_FIELD_NUMBER: _ClassVar[int]
     CLOSING_FIELD_NUMBER: _ClassVar[int]
     CLOCKS_FIELD_NUMBER: _ClassVar[int]
     TRACKS_FIELD_NUMBER: _ClassVar[int]
@@ -55,6 +56,7 @@ class Chunk(_message.Message):
     run_id: str
     sequence: int
     frames_before: int
+    parents_before: int
     closing: bool
     clocks: _containers.RepeatedCompositeFieldContainer[Clock]
     tracks: _containers.RepeatedCompositeFieldContainer[Track]
@@ -63,7 +65,7 @@ class Chunk(_message.Message):
     facts: _containers.RepeatedCompositeFieldContainer[Fact]
     raw: _containers.RepeatedCompositeFieldContainer[RawBytes]
     events: Events
-    def __init__(self, run_id: _Optional[str] = ..., sequence: _Optional[int] = ..., frames_before: _Optional[int] = ..., closing: bool = ..., clocks: _Optional[_Iterable[_Union[Clock, _Mapping]]] = ..., tracks: _Optional[_Iterable[_Union[Track, _Mapping]]] = ..., types: _Optional[_Iterable[_Union[EventType, _Mapping]]] = ..., sync_points: _Optional[_Iterable[_Union[SyncPoint, _Mapping]]] = ..., facts: _Optional[_Iterable[_Union[Fact, _Mapping]]] = ..., raw: _Optional[_Iterable[_Union[RawBytes, _Mapping]]] = ..., events: _Optional[_Union[Events, _Mapping]] = ...) -> None: ...
+    def __init__(self, run_id: _Optional[str] = ..., sequence: _Optional[int] = ..., frames_before: _Optional[int] = ..., parents_before: _Optional[int] = ..., closing: bool = ..., clocks: _Optional[_Iterable[_Union[Clock, _Mapping]]] = ..., tracks: _Optional[_Iterable[_Union[Track, _Mapping]]] = ..., types: _Optional[_Iterable[_Union[EventType, _Mapping]]] = ..., sync_points: _Optional[_Iterable[_Union[SyncPoint, _Mapping]]] = ..., facts: _Optional[_Iterable[_Union[Fact, _Mapping]]] = ..., raw: _Optional[_Iterable[_Union[RawBytes, _Mapping]]] = ..., events: _Optional[_Union[Events, _Mapping]] = ...) -> None: ...
 
 class Clock(_message.Message):
     __slots__ = ("name", "hz_numerator", "hz_denominator", "bits", "rate_source", "epoch")

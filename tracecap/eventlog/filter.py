@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import BinaryIO
 
-from tracecap.eventlog import eventlog_pb2 as pb
 from tracecap.eventlog import messages
+from tracecap.eventlog.bodies import Body, BodyEncoder, Numbering
 from tracecap.eventlog.catalog import Catalog
 from tracecap.eventlog.columns import Events
-from tracecap.eventlog.encoder import ChunkEncoder
 from tracecap.eventlog.reader import Chunk, Damage, LogReader
 from tracecap.eventlog.sink import Sink
 
@@ -46,18 +45,18 @@ def filter_log(
 
     Damaged bytes become as many zeros: they cannot be filtered, and must still count as damage.
     """
-    encoder, dropped = None, 0
+    encoder, dropped = BodyEncoder(log.catalog), 0
     for item in _with_conclusion(log, log_filter):
         if isinstance(item, Damage):
             for done in range(0, item.size, _FILLER_BYTES):
                 out.write(bytes(min(item.size - done, _FILLER_BYTES)))
             continue
-        encoder = encoder or _CopyEncoder(log.catalog, log_filter.run_id(log.run_id))
         holds_any = len(item.events) or item.sync_points or item.facts or item.packed_raw
         if log_filter.drops_empty_chunks and item.sequence and not (holds_any or item.closing):
             dropped += 1
         else:
-            out.write(encoder.copy(replace(item, sequence=item.sequence - dropped)))
+            place = Numbering(log_filter.run_id(log.run_id), item.sequence - dropped, item.before)
+            out.write(place.framed(_body(item, encoder)))
         on_chunk()
 
 
@@ -75,20 +74,15 @@ def _with_conclusion(log: LogReader, log_filter: LogFilter) -> Iterator[Chunk | 
     sink = Sink(log.catalog)
     log_filter.conclude(sink)
     added = sink.drain()
-    events = Events.join([last.events, *(e for e in added.timed if isinstance(e, Events))])
+    events = Events.join([last.events, added.events()])
     yield replace(last, events=events, facts=last.facts + added.facts)
     yield from damage
 
 
-class _CopyEncoder(ChunkEncoder):
-    """Writes a chunk as it was read: its wraps are counted and its sync points repeated already."""
-
-    def copy(self, chunk: Chunk) -> bytes:
-        is_timed = len(chunk.events) or chunk.sync_points
-        message = self._event_chunk(chunk.events, chunk.sync_points) if is_timed else pb.Chunk()
-        message.closing = chunk.closing
-        message.raw.extend(chunk.packed_raw)
-        for key, value, shareable in chunk.facts:
-            message.facts.add(argument=messages.argument_message(key, value), shareable=shareable)
-        self._sequence, self._frames_before = chunk.sequence, chunk.frames_before
-        return self._framed(message)
+def _body(chunk: Chunk, encoder: BodyEncoder) -> Body:
+    """As it was read: its wraps are counted and its sync points repeated already."""
+    message = encoder.message(chunk.events, chunk.sync_points)
+    message.closing = chunk.closing
+    message.raw.extend(chunk.packed_raw)
+    message.facts.extend(map(messages.fact_message, chunk.facts))
+    return Body(message.SerializeToString())

@@ -1,23 +1,27 @@
 """The checksummed frames that a log file is made of, and finding them again after damage."""
 
+import io
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
+
+from tracecap.limits.logs import CHUNK_SIZE
 
 MAGIC = b"\x89TCLOG\r\n"
 FORMAT_VERSION = 1
-MAX_PAYLOAD_BYTES = 256 << 20
 
 _FIELDS = struct.Struct("<8sHII")  # magic, format version, payload size, payload CRC-32
 _HEADER_BYTES = _FIELDS.size + 4  # and the CRC-32 of those fields
-_SEARCH_BYTES = 1 << 16
+_CRC_RESIDUE = 0x2144DF1C  # of any bytes followed by their own CRC
+_SEARCH_BYTES = 1 << 13
 
 
-class NewerFormatError(Exception):
-    def __init__(self, version: int) -> None:
-        super().__init__(version)
-        self.version = version
+class Frame(NamedTuple):
+    start: int
+    end: int
+    version: int
+    payload: bytes | None  # None if the version is newer, or the size is past its limit
 
 
 def frame(payload: bytes, version: int = FORMAT_VERSION) -> bytes:
@@ -25,41 +29,35 @@ def frame(payload: bytes, version: int = FORMAT_VERSION) -> bytes:
     return fields + zlib.crc32(fields).to_bytes(4, "little") + payload
 
 
-def read_frames(file: BinaryIO) -> Iterator[tuple[int, int, bytes]]:
-    """Each intact frame's start, end and payload. Everything else is passed over."""
-    position: int | None = 0
-    while position is not None:
-        payload = _payload_at(file, position)
-        if payload is None:
-            position = _find_magic(file, position + 1)
-        else:
-            start, position = position, position + _HEADER_BYTES + len(payload)
-            yield start, position, payload
+def read_frames(file: BinaryIO) -> Iterator[Frame]:
+    """Each frame whose checksums hold. Everything else is passed over."""
+    position, file_size = 0, file.seek(0, io.SEEK_END)
+    patience = 4 * file_size
+    while found := _next_header(file, position):
+        start, header = found
+        _, version, size, checksum = _FIELDS.unpack_from(header)
+        position = start + _HEADER_BYTES
+        if version > FORMAT_VERSION or size > CHUNK_SIZE.most:
+            yield Frame(start, position, version, None)
+        elif position + size <= file_size:
+            file.seek(position)
+            payload = file.read(size)
+            if zlib.crc32(payload) == checksum:
+                position += size
+                yield Frame(start, position, version, payload)
+            # Bytes may be missing, so the search goes on inside a bad payload. Headers that all
+            # claim the rest of the file would make that take quadratic time.
+            elif (patience := patience - size) < 0:
+                position += size
 
 
-def _payload_at(file: BinaryIO, position: int) -> bytes | None:
-    file.seek(position)
-    header = file.read(_HEADER_BYTES)
-    fields, checksum = header[:-4], int.from_bytes(header[-4:], "little")
-    if len(header) < _HEADER_BYTES or not header.startswith(MAGIC):
-        return None
-    if zlib.crc32(fields) != checksum:
-        return None
-    _, version, size, payload_checksum = _FIELDS.unpack(fields)
-    if version > FORMAT_VERSION:
-        raise NewerFormatError(version)
-    if size > MAX_PAYLOAD_BYTES:
-        return None
-    payload = file.read(size)
-    return payload if len(payload) == size and zlib.crc32(payload) == payload_checksum else None
-
-
-def _find_magic(file: BinaryIO, position: int) -> int | None:
+def _next_header(file: BinaryIO, position: int) -> tuple[int, bytes] | None:
     while True:
         file.seek(position)
-        window = file.read(_SEARCH_BYTES)
-        if (found := window.find(MAGIC)) >= 0:
-            return position + found
+        window, at = file.read(_SEARCH_BYTES), -1
+        while 0 <= (at := window.find(MAGIC, at + 1)) <= len(window) - _HEADER_BYTES:
+            if zlib.crc32(header := window[at : at + _HEADER_BYTES]) == _CRC_RESIDUE:
+                return position + at, header
         if len(window) < _SEARCH_BYTES:
             return None
-        position += len(window) - len(MAGIC) + 1
+        position += len(window) - _HEADER_BYTES + 1

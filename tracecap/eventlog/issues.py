@@ -22,3 +22,9 @@ LOG_STALLED = IssueCode(
     "Recording waited for the log's writer. No event was dropped, but the waits are in the times.",
     "Write to a faster disk, or record fewer slices.",
 )
+LOG_LIMIT = IssueCode(
+    "log.limit",
+    "warning",
+    "The run is past one of tracecap's limits, so some names are merged or some events left out.",
+    "Record a shorter run, or give slices and tracks names that repeat. docs/limits.md has more.",
+)

@@ -9,16 +9,16 @@ import numpy as np
 
 from tracecap.eventlog import eventlog_pb2 as pb
 from tracecap.eventlog.columns import Ints
-from tracecap.eventlog.vocabulary import Clock, EventType, Kind, Rule, Track, Value
-
-MAX_TEXT_CHARACTERS = 16_384
+from tracecap.eventlog.vocabulary import Clock, EventType, Fact, Kind, Rule, Track, Value
+from tracecap.limits.logs import SHARED_ARGUMENTS, TEXT
 
 
 def storable(text: str) -> str:
     """`text` as protobuf and the trace processor can hold it: valid UTF-8 with no NUL."""
-    if len(text) > MAX_TEXT_CHARACTERS:
-        text = text[: MAX_TEXT_CHARACTERS - 1] + "\N{HORIZONTAL ELLIPSIS}"
-    return text.encode(errors="backslashreplace").decode().replace("\0", "\N{SYMBOL FOR NULL}")
+    text = text[: TEXT.most + 1].encode(errors="backslashreplace").decode()
+    if len(text) > TEXT.most:
+        text = text[: TEXT.most - 1] + "\N{HORIZONTAL ELLIPSIS}"
+    return text.replace("\0", "\N{SYMBOL FOR NULL}")
 
 
 def argument_message(key: str, value: Value) -> pb.Argument:
@@ -36,6 +36,10 @@ def argument_message(key: str, value: Value) -> pb.Argument:
 
 def read_argument(message: pb.Argument) -> tuple[str, Value]:
     return message.key, getattr(message, message.WhichOneof("value") or "text")
+
+
+def fact_message(fact: Fact) -> pb.Fact:
+    return pb.Fact(argument=argument_message(fact.key, fact.value), shareable=fact.shareable)
 
 
 def clock_message(clock: Clock) -> pb.Clock:
@@ -67,6 +71,8 @@ def read_track(message: pb.Track) -> Track:
 def type_message(event_type: EventType) -> pb.EventType:
     kind: Any = int(event_type.kind)
     rule: Any = int(event_type.rule)
+    # One past the limit, so that the reader can tell that there were more.
+    arguments = event_type.arguments[: SHARED_ARGUMENTS.most + 1]
     return pb.EventType(
         kind=kind,
         name=storable(event_type.name),
@@ -77,7 +83,7 @@ def type_message(event_type: EventType) -> pb.EventType:
         aggregate=event_type.aggregate,
         sum_of_layers=event_type.sum_of_layers,
         rounding=event_type.rounding,
-        arguments=[argument_message(*argument) for argument in event_type.arguments],
+        arguments=[argument_message(*argument) for argument in arguments],
     )
 
 
@@ -104,25 +110,30 @@ def column_messages(table: Ints) -> list[pb.Column]:
         return []
     bases = table.min(axis=1)
     offsets = (table - bases[:, None]).view(np.uint64)
-    columns = []
-    for base, most, column in zip(bases.tolist(), offsets.max(axis=1), offsets, strict=True):
+    largest, columns = offsets.max(axis=1), []
+    for base, most, column in zip(bases.tolist(), largest, offsets, strict=True):
         narrow = np.min_scalar_type(most).newbyteorder("<")
         data = column.astype(narrow).tobytes() if most else b""
         columns.append(pb.Column(base=base, offsets=data))
+    if not largest.any():
+        columns[0].offsets = bytes(table.shape[1])
     return columns
 
 
 def read_columns(columns: Sequence[pb.Column], width: int, count: int) -> Ints:
-    table = np.empty((width, count), np.int64)
     if not count:
-        return table
-    for row, column in zip(table, columns[:width], strict=True):
-        data = column.offsets
+        return np.empty((width, 0), np.int64)
+    parts = [(column.base, column.offsets) for column in columns[:width]]
+    if not any(data for _, data in parts):
+        raise ValueError("no column has offsets")
+    table = np.empty((width, count), np.int64)
+    for row, (base, data) in zip(table, parts, strict=True):
         if not data:
-            row[:] = column.base
+            row[:] = base
         elif len(data) in (count, 2 * count, 4 * count, 8 * count):
             row[:] = np.frombuffer(data, f"<u{len(data) // count}")
-            row += column.base
+            if base:
+                row += base
         else:
             raise ValueError("a column has the wrong size")
     return table

@@ -1,10 +1,11 @@
 """Reads every intact chunk of a log, and says where something is missing."""
 
+import io
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Sized
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -12,17 +13,18 @@ from google.protobuf.message import DecodeError
 from tracecap.errors import TracecapError
 from tracecap.eventlog import eventlog_pb2 as pb
 from tracecap.eventlog import messages
-from tracecap.eventlog.catalog import Catalog, Numbered
+from tracecap.eventlog.bodies import RAW_PIECE_BYTES, Reach
+from tracecap.eventlog.catalog import Catalog
 from tracecap.eventlog.columns import Arguments, Events, Form, Ints
-from tracecap.eventlog.encoder import RAW_PIECE_BYTES
-from tracecap.eventlog.framing import FORMAT_VERSION, MAGIC, NewerFormatError, read_frames
+from tracecap.eventlog.declarations import NO_CLOCK, Declarations
+from tracecap.eventlog.framing import FORMAT_VERSION, MAGIC, Frame, read_frames
+from tracecap.eventlog.sink import Sink
 from tracecap.eventlog.vocabulary import Fact, RawBytes, SyncPoint
 from tracecap.files import open_input, read_head
+from tracecap.limits.limit import Limit
+from tracecap.limits.logs import CHUNK_ARGUMENTS, CHUNK_RECORDS, CHUNK_SIZE
 
-MAX_CHUNK_EVENTS = 1 << 20
-MAX_CHUNK_ARGUMENTS = 1 << 24
-
-T = TypeVar("T")
+_EDGE_BYTES = 1 << 16
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Chunk:
     """Its events and sync points use the numbers of the reader's catalog."""
 
     sequence: int
-    frames_before: int
+    before: Reach  # of the chunks before it
     closing: bool
     events: Events
     sync_points: list[SyncPoint]
@@ -39,7 +41,13 @@ class Chunk:
 
     def raw(self) -> Iterator[RawBytes]:
         for piece in self.packed_raw:
-            data = zlib.decompressobj().decompress(piece.zlib_data, RAW_PIECE_BYTES)
+            try:
+                data = zlib.decompressobj().decompress(piece.zlib_data, RAW_PIECE_BYTES)
+            except zlib.error as error:
+                raise TracecapError(
+                    f"The raw bytes in chunk {self.sequence:,} of the log cannot be unpacked.",
+                    "`tracecap convert` does not need them.",
+                ) from error
             yield RawBytes(piece.channel, data)
 
 
@@ -50,10 +58,26 @@ class Damage:
     offset: int
     size: int
     chunks_lost: int | None  # None at the end of the file, where nothing tells
+    reason: str | None = None  # a sentence, where the bytes are not simply corrupt
+
+
+class _SkippedError(Exception):
+    """A frame is intact, but is no part of this log. The text says why."""
 
 
 def is_log(path: Path) -> bool:
-    return read_head(path).startswith(MAGIC) or path.suffix == ".tclog"
+    """One whose first bytes are damaged still has its mark at the start of each later chunk."""
+    return MAGIC in read_head(path, _EDGE_BYTES) or path.suffix == ".tclog"
+
+
+def has_closing_record(path: Path) -> bool:
+    """Quick, since it reads only the end of the file."""
+    with open_input(path) as file:
+        file.seek(max(file.seek(0, io.SEEK_END) - _EDGE_BYTES, 0))
+        payloads = [frame.payload for frame in read_frames(io.BytesIO(file.read()))]
+    with suppress(DecodeError):
+        return bool(payloads) and pb.Chunk.FromString(payloads[-1] or b"").closing
+    return False
 
 
 class LogReader:
@@ -63,103 +87,121 @@ class LogReader:
         self.run_id = ""
         self.closed_in_order = False
         self.position = 0
-        self._known: dict[tuple[type, bytes], int] = {}
+        self._declarations = Declarations(self.catalog, self._limit_passed)
+        self._limits_passed: set[Limit] = set()
+        self._notices = Sink(self.catalog)
 
     def __iter__(self) -> Iterator[Chunk | Damage]:
         expected = self.position = 0
+        reason = None
+        self._limits_passed.clear()
         with open_input(self.path) as file:
-            try:
-                for start, end, payload in read_frames(file):
-                    chunk = self._decode(payload)
-                    if chunk is None or chunk.sequence < expected:
-                        continue
-                    if start != self.position or chunk.sequence != expected:
-                        yield Damage(
-                            self.position, start - self.position, chunk.sequence - expected
-                        )
-                    expected, self.position = chunk.sequence + 1, end
-                    self.closed_in_order = chunk.closing
-                    yield chunk
-            except NewerFormatError as error:
-                raise TracecapError(
-                    f"{self.path} has log format {error.version}, and this tracecap reads up to"
-                    f" format {FORMAT_VERSION}.",
-                    "Upgrade tracecap.",
-                ) from None
-            size = file.seek(0, 2)
+            if not file.seekable():
+                raise TracecapError(f"{self.path} is a pipe.", "Save the log as a file first.")
+            for frame in read_frames(file):
+                try:
+                    chunk = self._decode(frame, expected)
+                except _SkippedError as skipped:
+                    reason = reason or str(skipped)
+                    continue
+                if frame.start != self.position or chunk.sequence != expected:
+                    lost = chunk.sequence - expected
+                    yield Damage(self.position, frame.start - self.position, lost, reason)
+                expected, self.position, reason = chunk.sequence + 1, frame.end, None
+                self.closed_in_order = chunk.closing
+                yield chunk
+            size = file.seek(0, io.SEEK_END)
         if not expected:
-            raise self._not_a_log(size)
+            raise self._not_a_log(size, reason)
         if size > self.position:
-            yield Damage(self.position, size - self.position, None)
+            yield Damage(self.position, size - self.position, None, reason)
 
-    def _not_a_log(self, size: int) -> TracecapError:
+    def _not_a_log(self, size: int, reason: str | None) -> TracecapError:
         if size == 0:
             return TracecapError(f"{self.path} is empty.", "Capture again.")
-        if MAGIC.startswith(read_head(self.path, len(MAGIC))):
-            return TracecapError(f"{self.path} is damaged: no part is intact.", "Capture again.")
+        if reason or MAGIC.startswith(read_head(self.path, len(MAGIC))):
+            cause = f"{self.path} is damaged: no part is intact. {reason or ''}"
+            return TracecapError(cause.strip(), "Capture again.")
         return TracecapError(
             f"{self.path} is not a tracecap log.",
             "Give the .tclog file that a capture leaves beside its trace.",
         )
 
-    def _decode(self, payload: bytes) -> Chunk | None:
+    def _decode(self, frame: Frame, expected: int) -> Chunk:
+        if frame.version > FORMAT_VERSION:
+            newer = f"log format {frame.version}, and this tracecap reads up to {FORMAT_VERSION}."
+            if not expected:
+                raise TracecapError(f"{self.path} has {newer}", "Upgrade tracecap.")
+            raise _SkippedError(f"They have {newer}")
+        if frame.payload is None:
+            raise _SkippedError(CHUNK_SIZE.passed_by("A chunk"))
         try:
-            message = pb.Chunk.FromString(payload)
-            if message.run_id != (self.run_id or message.run_id):
-                return None
+            message = pb.Chunk.FromString(frame.payload)
+            if expected and message.run_id != self.run_id:
+                raise _SkippedError(f"Another run's log begins at offset {frame.start:,}.")
+            if message.sequence < expected:
+                raise _SkippedError("They repeat an earlier part, or are out of order.")
+            _check_size(message)
             chunk = self._chunk(message)
         except (DecodeError, ValueError, IndexError):
-            return None
+            raise _SkippedError("A chunk's checksum holds, but its contents are wrong.") from None
         self.run_id = message.run_id
         return chunk
 
     def _chunk(self, message: pb.Chunk) -> Chunk:
-        clocks = self._numbers(message.clocks, self.catalog.clocks, messages.read_clock)
-        tracks = self._numbers(message.tracks, self.catalog.tracks, messages.read_track)
-        types = self._numbers(message.types, self.catalog.types, messages.read_type)
-        events = _events(message.events)
-        for column, numbers in (events.clock, clocks), (events.track, tracks), (events.type, types):
-            _check_range(column, len(numbers))
-            if not np.array_equal(numbers, np.arange(len(numbers))):
-                column[:] = numbers[column]
+        clocks = self._declarations.clocks(message.clocks)
+        pairs = [(int(clocks[p.clock]), int(clocks[p.reference])) for p in message.sync_points]
         points = [
-            SyncPoint(
-                int(clocks[p.clock]),
-                p.ticks,
-                int(clocks[p.reference]),
-                p.reference_ticks,
-                p.error_ns,
-            )
-            for p in message.sync_points
+            SyncPoint(clock, point.ticks, reference, point.reference_ticks, point.error_ns)
+            for point, (clock, reference) in zip(message.sync_points, pairs, strict=True)
+            if NO_CLOCK not in (clock, reference)
         ]
+        events = _events(message.events)
+        if len(events):
+            _renumber(events.clock, clocks)
+            _renumber(events.track, self._declarations.tracks(message.tracks))
+            _renumber(events.type, self._declarations.types(message.types))
+        if self._limits_passed:
+            notices = self._notices.drain().events()
+            events = Events.join([events.where(events.clock != NO_CLOCK), notices])
         facts = [Fact(*messages.read_argument(f.argument), f.shareable) for f in message.facts]
-        header = message.sequence, message.frames_before, message.closing
+        before = Reach(message.frames_before, message.parents_before)
+        header = message.sequence, before, message.closing
         return Chunk(*header, events, points, facts, list(message.raw))
 
-    def _numbers(
-        self, declared: Iterable[Any], numbered: Numbered[T], read: Callable[[Any], T]
-    ) -> Ints:
-        numbers = []
-        for message in declared:
-            key = type(message), message.SerializeToString()
-            if key not in self._known:
-                self._known[key] = numbered.number(read(message))
-            numbers.append(self._known[key])
-        return np.array(numbers, np.int64)
+    def _limit_passed(self, limit: Limit) -> None:
+        if limit not in self._limits_passed:
+            self._limits_passed.add(limit)
+            self._notices.limit_passed(limit, "The log")
+
+
+def _check_size(message: pb.Chunk) -> None:
+    events = message.events
+    declared = message.clocks, message.tracks, message.types
+    lists: tuple[Sized, ...] = *declared, message.sync_points, message.facts, message.raw
+    if max(events.count, *map(len, lists)) > CHUNK_RECORDS.most:
+        raise _SkippedError(CHUNK_RECORDS.passed_by("A chunk"))
+    if max(events.argument_count, len(events.strings) // 2) > CHUNK_ARGUMENTS.most:
+        raise _SkippedError(CHUNK_ARGUMENTS.passed_by("A chunk"))
 
 
 def _events(message: pb.Events) -> Events:
-    count, argument_count = message.count, message.argument_count
-    if count > MAX_CHUNK_EVENTS or argument_count > MAX_CHUNK_ARGUMENTS:
-        raise ValueError("the chunk is too large")
-    table = messages.read_columns(message.argument_columns, Arguments.WIDTH, argument_count)
-    arguments = Arguments(table, message.strings)
-    _check_range(arguments.row, count)
-    _check_range(np.diff(arguments.row), count)
-    _check_range(arguments.form, len(Form))
-    _check_range(arguments.key, len(arguments.strings))
-    _check_range(arguments.value[arguments.form == Form.TEXT], len(arguments.strings))
+    count, arguments = message.count, Arguments()
+    if message.argument_count:
+        columns = message.argument_columns, Arguments.WIDTH, message.argument_count
+        arguments = Arguments(messages.read_columns(*columns), message.strings)
+        _check_range(arguments.row, count)
+        _check_range(arguments.row[1:] - arguments.row[:-1], count)
+        _check_range(arguments.form, len(Form))
+        _check_range(arguments.key, len(arguments.strings))
+        _check_range(arguments.value[arguments.form == Form.TEXT], len(arguments.strings))
     return Events(messages.read_columns(message.columns, Events.WIDTH, count), arguments)
+
+
+def _renumber(column: Ints, numbers: Ints) -> None:
+    _check_range(column, len(numbers))
+    if numbers.tolist() != list(range(len(numbers))):
+        column[:] = numbers[column]
 
 
 def _check_range(values: Ints, stop: int) -> None:

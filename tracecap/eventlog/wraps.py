@@ -7,7 +7,7 @@ lost. The device's reading stays in the low bits.
 import numpy as np
 
 from tracecap.eventlog.catalog import Catalog
-from tracecap.eventlog.columns import Events, Ints
+from tracecap.eventlog.columns import Events, Ints, groups
 from tracecap.eventlog.vocabulary import NO_START, SyncPoint
 
 
@@ -30,12 +30,12 @@ class WrapCounter:
         return Events.join(blocks), points
 
     def extend(self, events: Events) -> None:
-        if all(clock.bits >= 63 for clock in self._clocks.items):
-            return
-        for number in np.unique(events.clock).tolist():
-            rows = np.flatnonzero((events.clock == number) & (events.start != NO_START))
-            if len(rows):
-                events.start[rows] = self._starts(number, events.start[rows], events.length[rows])
+        for number, on_clock in groups(events.clock):
+            if self._clocks[number].bits < 63:
+                rows = np.arange(len(events))[on_clock] if isinstance(on_clock, slice) else on_clock
+                if len(rows := rows[events.start[rows] != NO_START]):
+                    starts, lengths = events.start[rows], events.length[rows]
+                    events.start[rows] = self._starts(number, starts, lengths)
 
     def extend_sync(self, point: SyncPoint) -> SyncPoint:
         def one(clock: int, ticks: int) -> int:

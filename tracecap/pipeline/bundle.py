@@ -9,34 +9,31 @@ import json
 import re
 import shutil
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from tracecap.artifacts.archives import (
+    PIECE_BYTES,
+    DamagedArchiveError,
+    ForeignMemberError,
+    member_pieces,
+    open_archive,
+)
 from tracecap.errors import TracecapError
-from tracecap.files import open_input, read_head, sha256_of
+from tracecap.files import open_input, read_head, sha256_of, write_error
+from tracecap.limits.logs import BUNDLE_MANIFEST, BUNDLE_MEMBER
 
 TRACE, LOG, SUMMARY, VERSIONS = "run.pftrace", "run.tclog", "summary.md", "versions.txt"
 MANIFEST = "manifest.json"
 FORMAT, FORMAT_VERSION = "tracecap-bundle", 1
 
-# A member may unpack to the larger of these. A real log is under ten times its bundle's size.
-MAX_UNPACKED_BYTES, MAX_UNPACKED_RATIO = 256 << 20, 100
-_MAX_MANIFEST_BYTES = 1 << 20
-_PIECE_BYTES = 1 << 20
+_LARGE_MEMBER_RATIO = 100  # a real log is under ten times its bundle's size
+_UNZIP = "If you trust its sender, unzip it yourself."
 _AGAIN = "Download it again, or ask its sender to run `tracecap pack` again."
 # A bundle that was unpacked and zipped again has its files in one folder.
 _MANIFEST_NAME = re.compile(rf"([^/]+/)?{re.escape(MANIFEST)}")
-_ZIP_FAULTS = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    NotImplementedError,
-    OverflowError,
-    ValueError,
-)
 
 
 def write_bundle(path: Path, files: Sequence[Path], notes: Mapping[str, object]) -> None:
@@ -51,7 +48,7 @@ def write_bundle(path: Path, files: Sequence[Path], notes: Mapping[str, object])
             entry = _entry(file.name)
             entry.file_size = file.stat().st_size
             with open_input(file) as source, archive.open(entry, "w") as member:
-                shutil.copyfileobj(source, member, _PIECE_BYTES)
+                shutil.copyfileobj(source, member, PIECE_BYTES)
 
 
 def _entry(name: str) -> zipfile.ZipInfo:
@@ -80,12 +77,17 @@ def unpack(path: Path, name: str, target: Path) -> bool:
             return False
         if folder + name not in archive.namelist():
             raise TracecapError(f"{path} lacks {name}, which its manifest lists.", _AGAIN)
-        limit = max(MAX_UNPACKED_BYTES, MAX_UNPACKED_RATIO * path.stat().st_size)
+        member = archive.getinfo(folder + name)
+        if member.file_size > max(BUNDLE_MEMBER.most, _LARGE_MEMBER_RATIO * path.stat().st_size):
+            raise BUNDLE_MEMBER.refusal(f"{name} in {path}, at {member.file_size:,} bytes,", _UNZIP)
         digest = hashlib.sha256()
-        with target.open("wb") as out:
-            for piece in _pieces(archive, folder + name, limit, path):
-                digest.update(piece)
-                out.write(piece)
+        try:
+            with target.open("wb") as out:
+                for piece in member_pieces(archive, member):
+                    digest.update(piece)
+                    out.write(piece)
+        except OSError as error:
+            raise write_error(target, error) from error
     if not isinstance(files[name], dict) or files[name].get("sha256") != digest.hexdigest():
         raise TracecapError(f"{name} in {path} does not match the manifest's hash.", _AGAIN)
     return True
@@ -94,10 +96,13 @@ def unpack(path: Path, name: str, target: Path) -> bool:
 @contextmanager
 def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
-        with open_input(path) as file, zipfile.ZipFile(file) as archive:
+        with open_archive(path) as archive:
             yield archive
-    except _ZIP_FAULTS as error:
+    except DamagedArchiveError as error:
         raise TracecapError(f"{path} is a zip that is cut short or damaged.", _AGAIN) from error
+    except ForeignMemberError as error:
+        cause = f"{path} is encrypted, or compressed in a way that tracecap does not use."
+        raise TracecapError(cause, _UNZIP) from error
 
 
 def _manifest(archive: zipfile.ZipFile, path: Path) -> tuple[str, dict[str, Any]] | None:
@@ -105,7 +110,10 @@ def _manifest(archive: zipfile.ZipFile, path: Path) -> tuple[str, dict[str, Any]
     names = sorted(filter(_MANIFEST_NAME.fullmatch, archive.namelist()), key=len)
     if not names:
         return None
-    text = b"".join(_pieces(archive, names[0], _MAX_MANIFEST_BYTES, path))
+    member = archive.getinfo(names[0])
+    if member.file_size > BUNDLE_MANIFEST.most:
+        raise BUNDLE_MANIFEST.refusal(f"{MANIFEST} in {path}", _UNZIP)
+    text = b"".join(member_pieces(archive, member))
     if FORMAT.encode() not in text:
         return None
     try:
@@ -116,25 +124,3 @@ def _manifest(archive: zipfile.ZipFile, path: Path) -> tuple[str, dict[str, Any]
     if is_newer:
         raise TracecapError(f"{path} was packed by a newer tracecap.", "Upgrade tracecap.")
     return names[0].removesuffix(MANIFEST), files
-
-
-def _pieces(archive: zipfile.ZipFile, name: str, limit: int, path: Path) -> Iterator[bytes]:
-    """`zipfile` stops at the size that a member declares, so checking that one is enough."""
-    entry = archive.getinfo(name)
-    if entry.file_size > limit:
-        raise TracecapError(
-            f"{name} in {path} would unpack to {entry.file_size:,} bytes; the limit is {limit:,}.",
-            "tracecap did not pack it. If you trust its sender, unzip it yourself.",
-        )
-    # Other methods unpack without a bound on memory.
-    is_plain = entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-    if not is_plain or entry.flag_bits & 1:
-        raise TracecapError(
-            f"{name} in {path} is encrypted, or compressed in a way that tracecap does not use.",
-            "If you trust its sender, unzip it yourself.",
-        )
-    if entry.header_offset < 0:
-        raise zipfile.BadZipFile(name)
-    with archive.open(entry) as member:
-        while piece := member.read(_PIECE_BYTES):
-            yield piece

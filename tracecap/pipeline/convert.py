@@ -6,9 +6,10 @@ from fractions import Fraction
 from pathlib import Path
 
 from tracecap.errors import UsageError
-from tracecap.eventlog.reader import LogReader
 from tracecap.files import open_input, whole_file
 from tracecap.pipeline.outputs import check_free
+from tracecap.pipeline.recovery import RecoveringReader
+from tracecap.pipeline.seal import sealed
 from tracecap.progress import SILENT, Progress
 from tracecap.timeline.timeline import Timeline
 from tracecap.writer.trace_writer import write_trace
@@ -32,13 +33,13 @@ def convert(
     with open_input(log) as file:
         size = os.fstat(file.fileno()).st_size
     trace = trace or log.with_suffix(".pftrace")
-    reader = LogReader(log)
+    reader = RecoveringReader(log)
     next(iter(reader))  # a wrong input is the first thing to say
     if trace.suffix == ".tclog" or (os.path.exists(trace) and trace.samefile(log)):
         raise UsageError(f"The trace cannot go to {trace}, a log's name.", "Use -o RUN.pftrace.")
     check_free(trace, force)
     timeline = Timeline(reader, clock_hz)
     progress.step(f"Converting {log.name}", size)
-    with whole_file(trace) as output:
+    with whole_file(trace) as file, sealed(file, reader.run_id) as output:
         write_trace(timeline, output, on_block=lambda: progress.update(reader.position))
     return Converted(trace, timeline.has_error)

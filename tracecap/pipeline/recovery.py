@@ -115,7 +115,8 @@ def _issues_in(events: Events, catalog: Catalog) -> Iterator[tuple[int, str]]:
     """Each one's row and code."""
     for number in np.unique(events.type).tolist():
         if (declared := catalog.types[number]).kind == Kind.ISSUE:
-            yield from ((row, declared.name) for row in np.flatnonzero(events.type == number))
+            rows = np.flatnonzero(events.type == number).tolist()
+            yield from ((row, declared.name) for row in rows)
 
 
 class _KnowingSink(Sink):

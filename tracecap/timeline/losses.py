@@ -41,7 +41,7 @@ class Losses:
         """Call for each chunk in turn, while its events are still in ticks."""
         events = chunk.events
         if after_loss:
-            self._frames_in_doubt = chunk.frames_before
+            self._frames_in_doubt = chunk.before.frames
         if self._gap_is_open and (len(events) or chunk.closing):
             mark_gap(self._sink, "lost", self._bounds(events))
             self._gap_is_open = False
