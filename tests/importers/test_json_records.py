@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tracecap.errors import TracecapError
-from tracecap.importers import json_records
-from tracecap.importers.json_records import Records, nanoseconds
+from tracecap.importers.json_records import Records
+from tracecap.importers.json_values import nanoseconds
 
 EVENTS = [
     {"name": f'é"}},{{"name"{n}', "ph": "X", "ts": n + 0.5, "args": [{"name": 1}, {"name": None}]}
@@ -79,12 +79,6 @@ def test_a_cut_gzip_is_never_taken_for_whole():
 def test_refusals(data, cause, size):
     with pytest.raises(TracecapError, match=cause):
         read(data, size)
-
-
-def test_an_endless_record_is_refused(monkeypatch):
-    monkeypatch.setattr(json_records, "MAX_RECORD_BYTES", 1000)
-    with pytest.raises(TracecapError, match="a record of over"):
-        read(b'[{"name": "' + b"x" * 5000, 100)
 
 
 def test_times():

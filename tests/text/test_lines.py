@@ -4,7 +4,7 @@ import random
 import pytest
 
 from tracecap.text.decoding import decode_text
-from tracecap.text.lines import MAX_LINE_BYTES, Line, LineReader
+from tracecap.text.lines import Line, LineReader
 from tracecap.text.tally import LineTally
 
 LINES = ["--- START ---", "", '"Layer","Op"', "0,CONV_2D:0,12,0", "  Total: 5 µs", ">>> FATAL"]
@@ -105,8 +105,8 @@ def test_the_unfinished_line_is_there_at_once():
 
 
 def test_a_line_past_the_limit_is_cut_and_marked():
-    data = b"1" * MAX_LINE_BYTES + b"\n" + b"2" * (3 * MAX_LINE_BYTES) + b"\nnext\n"
-    expected = ["1" * MAX_LINE_BYTES, "2" * MAX_LINE_BYTES + "\ufffd", "next"]
+    data = b"1" * 65_536 + b"\n" + b"2" * (3 * 65_536) + b"\nnext\n"
+    expected = ["1" * 65_536, "2" * 65_536 + "\ufffd", "next"]
     assert [line.text for line in read(data)] == expected
     assert read(*(data[n : n + 9999] for n in range(0, len(data), 9999))) == read(data)
 

@@ -47,8 +47,9 @@ def import_(
     from tracecap.cli.finishing import report_written
     from tracecap.cli.terminal import TerminalProgress
     from tracecap.importers.contract import Request
-    from tracecap.pipeline.importing import STANDARD_INPUT, import_run
+    from tracecap.pipeline.importing import import_run
     from tracecap.pipeline.outputs import plan_outputs
+    from tracecap.pipeline.piped import STANDARD_INPUT
 
     hz, labels = parse_hz(clock_hz), options.parse_labels(label)
     name = "standard input" if path == STANDARD_INPUT else str(path)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -30,9 +31,10 @@ class Sample:
     @cached_property
     def records(self) -> list[Record]:
         """The first records, if the file is a JSON array of them."""
-        if not self.is_start or self.path.is_dir():
-            return []
-        return first_records(Request(self.path, str(self.path)).chunks())
+        if self.is_start and not self.path.is_dir():
+            with suppress(TracecapError):
+                return first_records("", file_chunks(self.path))
+        return []
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,11 @@ class Request:
             except OSError as error:
                 cause = f"Cannot read {self.name}: {error.strerror}."
                 raise TracecapError(cause, "Check the disk, or copy the file again.") from error
+
+
+def file_chunks(path: Path) -> Iterator[bytes]:
+    """For a look at a file that is no part of an import, and so shows no progress."""
+    return Request(path, str(path)).chunks()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The profile that ONNX Runtime writes when `SessionOptions.enable_profiling` is set."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +20,9 @@ from tracecap.eventlog.sink import Sink
 from tracecap.eventlog.vocabulary import SETUP, Clock, EventType, Flag, Kind, Row, Track
 from tracecap.importers import issues
 from tracecap.importers.contract import Importer, Request, Sample
-from tracecap.importers.json_records import Record, Records, nanoseconds
+from tracecap.importers.holdings import Holdings
+from tracecap.importers.json_records import Record, Records
+from tracecap.importers.json_values import MALFORMED, elapsed_ns
 from tracecap.importers.model_costs import Ran, match_model
 
 EVENT_CAP = 1_000_000
@@ -37,12 +40,15 @@ def _recognises(sample: Sample) -> bool:
 
 
 def _run(request: Request, sink: Sink) -> None:
-    records, reader = Records(request.name, request.chunks(), escape_names), ProfileReader()
-    starts_cold = False
+    records = Records(request.name, request.chunks(), partial(escape_names, count=1))
+    reader, holdings, starts_cold = ProfileReader(), Holdings(request.name), False
     for batch in records:
+        known = len(reader.nodes)
         for event in reader.add(batch):
             starts_cold |= event["name"] in _SETUP_NAMES
             records.unreadable += not _log_other(sink, event)
+        new = reader.nodes[known:]
+        holdings.add(events=len(batch), layers=len(new), size=sum(node.size for node in new))
     runs, executions = reader.tables()
     runs = runs[np.argsort(runs["start"], kind="stable")]
     whole_runs = len(runs)
@@ -82,8 +88,8 @@ def _log_other(sink: Sink, event: Record) -> bool:
     if category in ("Node", "Session") and not is_setup:
         return True
     try:
-        start, length = (nanoseconds(event[key], 1) for key in ("ts", "dur"))
-    except (KeyError, TypeError, ValueError):
+        start, length = (elapsed_ns(event[key], 1000) // 1000 for key in ("ts", "dur"))
+    except MALFORMED:
         return False
     span = sink.type(EventType(Kind.SPAN, name, category=SETUP if is_setup else "imported"))
     track = sink.track(Track("setup" if is_setup else category))
@@ -94,10 +100,10 @@ def _log_other(sink: Sink, event: Record) -> bool:
 def _assign_runs(runs: Rows, executions: Rows) -> tuple[Rows, Rows]:
     """Go by time, as threads may share a session. Nodes after the last run make a partial one."""
     run = _holding(runs, executions["start"])
-    threads = np.unique(runs["thread"])
-    for thread in threads.tolist() if len(threads) > 1 else ():
-        own = np.flatnonzero(runs["thread"] == thread)
-        rows = np.flatnonzero(executions["thread"] == thread)
+    by_thread = _rows_by_thread(runs)
+    for thread, rows in _rows_by_thread(executions).items() if len(by_thread) > 1 else ():
+        if (own := by_thread.get(thread)) is None:
+            continue
         found = _holding(runs[own], executions["start"][rows])
         run[rows] = np.where(found < 0, -1, own[found])
     ends = executions["start"] + executions["length"]
@@ -109,6 +115,12 @@ def _assign_runs(runs: Rows, executions: Rows) -> tuple[Rows, Rows]:
     executions["run"] = run
     order = np.lexsort((ends, run))
     return runs, executions[order[run[order] >= 0]]
+
+
+def _rows_by_thread(table: Rows) -> dict[int, Ints]:
+    order = np.argsort(table["thread"], kind="stable")
+    threads, firsts = np.unique(table["thread"][order], return_index=True)
+    return dict(zip(threads.tolist(), np.split(order, firsts)[1:], strict=True))
 
 
 def _holding(runs: Rows, starts: Ints) -> Ints:

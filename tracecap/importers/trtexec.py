@@ -11,7 +11,9 @@ from tracecap.eventlog.sink import Sink
 from tracecap.eventlog.vocabulary import NPU_TRACKS, Clock, EventType, Kind, Row, Rule, Track
 from tracecap.importers import issues
 from tracecap.importers.contract import Importer, Request, Sample
-from tracecap.importers.json_records import Record, Records, nanoseconds
+from tracecap.importers.holdings import Holdings
+from tracecap.importers.json_records import Record, Records
+from tracecap.importers.json_values import MALFORMED, elapsed_ns
 from tracecap.importers.model_costs import Ran, match_model
 
 _CLOCK = Clock("trtexec", 10**9, rate_source="its export format")
@@ -25,7 +27,7 @@ _PHASES = {
 }
 _DEFAULT_WARMUP_NS = 200_000_000
 _SIGNIFICANT_DIGITS = 6
-_NAME = re.compile(rb'(?<="name" : )"(.*)"(?=, "timeMs")')
+_NAME = re.compile(rb'([^"]*+"name" : )"(.*?)"(?=, "timeMs")')
 
 
 class _Span(NamedTuple):
@@ -34,9 +36,7 @@ class _Span(NamedTuple):
 
 
 def _ns(record: Record, key: str) -> int:
-    if (value := nanoseconds(record[key], 10**6)) < 0:
-        raise ValueError(value)
-    return value
+    return elapsed_ns(record[key], 10**6)
 
 
 def _stages(record: Record) -> dict[str, _Span]:
@@ -74,10 +74,10 @@ def _run_times(request: Request, sink: Sink) -> None:
         for name, track in _TRACKS.items()
     }
     early = 0
-    for record in (record for batch in records for record in batch):
+    for record in records.each():
         try:
             stages = _stages(record)
-        except (KeyError, TypeError, ValueError):
+        except MALFORMED:
             records.unreadable += 1
             continue
         span = frame + 1
@@ -98,22 +98,24 @@ def _run_times(request: Request, sink: Sink) -> None:
 
 
 def _escape_name(line: bytes) -> bytes:
-    return _NAME.sub(lambda found: orjson.dumps(found[1].decode()), line)
+    found = _NAME.match(line)
+    return found[1] + orjson.dumps(found[2].decode()) + line[found.end() :] if found else line
 
 
 def _run_profile(request: Request, sink: Sink) -> None:
     records = Records(request.name, request.chunks(), _escape_name)
-    samples, layers = None, []
-    for record in (record for batch in records for record in batch):
+    samples, layers, holdings = None, [], Holdings(request.name)
+    for record in records.each():
         try:
             if "count" in record and "name" not in record:
-                samples = nanoseconds(record["count"], 1)
+                samples = elapsed_ns(record["count"], 1)
                 continue
             median = _ns(record, "medianMs") if "medianMs" in record else None
             if not isinstance(name := record["name"], str):
                 raise TypeError(name)
             layers.append((name, _ns(record, "averageMs"), median))
-        except (KeyError, TypeError, ValueError):
+            holdings.add(layers=1, size=len(name))
+        except MALFORMED:
             records.unreadable += 1
     if not layers:
         cause = f"{request.name} holds no layer times."

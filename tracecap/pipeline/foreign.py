@@ -1,20 +1,17 @@
 """Lets another tool's profile stand wherever a trace is asked for."""
 
-import re
-from itertools import islice
 from pathlib import Path
 
-from tracecap.errors import TracecapError
-from tracecap.files import open_input, read_head
-from tracecap.pipeline.trace_check import packet_spans
+from tracecap.errors import LimitError, TracecapError
+from tracecap.files import read_head
+from tracecap.pipeline.trace_check import is_protobuf_trace
 from tracecap.progress import Progress
+from tracecap.text.unpacking import GZIP_MARK
 
 # The other kinds of file that the trace processor may load by itself.
 _ENGINE_MARKS = (b"PK\x03\x04", b"# tracer", b"PERFILE2", b"SIMPLEPERF", b"# ninja")
 _ENGINE_TEXTS = (b"# tracer: ", b"TRACE:\n", b"tracing_mark_write", b"sched_switch")
 _HEAD_BYTES = 1 << 16
-_PACKETS_CHECKED = 8
-_CONTROL_BYTE = re.compile(rb"[\x00-\x06\x0e-\x1a]")
 
 
 def import_format(path: Path, *, keep_chrome: bool) -> str | None:
@@ -22,7 +19,7 @@ def import_format(path: Path, *, keep_chrome: bool) -> str | None:
 
     With `keep_chrome`, so does a plain Chrome trace: the engine shows more of one than an import.
     """
-    if not path.is_dir() and (not path.is_file() or _is_protobuf_trace(path)):
+    if not path.is_dir() and (not path.is_file() or is_protobuf_trace(path)):
         return None
     from tracecap.importers.detection import UnknownFormatError, detect
 
@@ -31,12 +28,14 @@ def import_format(path: Path, *, keep_chrome: bool) -> str | None:
         return None
     try:
         name = detect(path, str(path)).name
+    except LimitError:
+        raise
     except TracecapError as error:
         if path.is_file() and (not head or _may_suit_the_engine(path, head)):
             return None
         if isinstance(error, UnknownFormatError):
             cause = f"{path} is not a Perfetto trace, a tracecap log or a profile to import."
-            raise TracecapError(cause, error.remedy) from None
+            raise TracecapError(f"{cause} {error.passed_limit}".rstrip(), error.remedy) from None
         raise
     return None if name == "chrome-trace" and keep_chrome and _is_whole_json(path, head) else name
 
@@ -56,28 +55,19 @@ def is_result_folder(folder: Path) -> bool:
     return recognise(folder) is not None
 
 
-def _is_protobuf_trace(path: Path) -> bool:
-    """A text can begin with the tag of a packet, which is LF, but soon breaks the framing."""
-    with open_input(path) as file:
-        packets = list(islice(packet_spans(file), _PACKETS_CHECKED))
-        reaches_end = bool(packets) and sum(packets[-1]) >= path.stat().st_size
-    is_framed = reaches_end or len(packets) == _PACKETS_CHECKED
-    return is_framed and bool(_CONTROL_BYTE.search(read_head(path, _HEAD_BYTES)))
-
-
 def _may_suit_the_engine(path: Path, head: bytes) -> bool:
     is_binary = b"\0" in head and not head.startswith((b"\xff\xfe", b"\xfe\xff"))
-    has_mark = head.startswith(b"\x1f\x8b") or any(text in head for text in _ENGINE_TEXTS)
+    has_mark = head.startswith(GZIP_MARK) or any(text in head for text in _ENGINE_TEXTS)
     return is_binary or has_mark or head.lstrip().startswith(b"{") or "trace" in path.suffix
 
 
 def _is_whole_json(path: Path, head: bytes) -> bool:
-    from tracecap.importers.contract import Request
-    from tracecap.importers.json_records import GZIP_MARK, Records
+    from tracecap.importers.contract import file_chunks
+    from tracecap.importers.json_records import Records
 
     if not head.lstrip().startswith((b"[", b"{", GZIP_MARK)) or b"\0" in head[:2]:
         return False
-    records = Records(str(path), Request(path, str(path)).chunks())
+    records = Records(str(path), file_chunks(path))
     for _ in records:
         pass
     return records.is_closed and not records.unreadable

@@ -1,12 +1,8 @@
 """From a file that another tool wrote to a log and a trace."""
 
 import os
-import secrets
-import shutil
-import sys
-import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,14 +10,13 @@ from typing import get_args
 
 from tracecap.errors import TracecapError, UsageError
 from tracecap.eventlog.writer import LogWriter
-from tracecap.files import open_input, write_error
+from tracecap.files import scratch_folder, write_error
 from tracecap.importers.contract import Importer, Option, Request
 from tracecap.importers.detection import detect, importer_named
 from tracecap.pipeline.labels import label_facts
-from tracecap.pipeline.outputs import Outputs
+from tracecap.pipeline.outputs import Outputs, check_free, make_way
+from tracecap.pipeline.piped import rereadable
 from tracecap.version import __version__
-
-STANDARD_INPUT = Path("-")
 
 
 @dataclass(frozen=True)
@@ -39,8 +34,12 @@ def import_run(
     """Both outputs appear, or neither does, and any older ones are then left as they were."""
     facts = label_facts(labels)
     named = importer_named(format_name) if format_name else None
-    _check_inputs_survive(request, outputs)
-    with _rereadable(request.path) as path, _staged(outputs) as staged:
+    for file in outputs.files:
+        check_free(file, outputs.force, filter(None, (request.path, request.model, request.elf)))
+    with (
+        rereadable(request.path, request.name, is_named=bool(named)) as path,
+        _staged(outputs) as staged,
+    ):
         request = replace(request, path=path)
         importer = named or detect(path, request.name)
         _check_options(importer, request)
@@ -69,52 +68,20 @@ def _check_options(importer: Importer, request: Request) -> None:
             raise UsageError(cause, "Leave it out.")
 
 
-def _check_inputs_survive(request: Request, outputs: Outputs) -> None:
-    for output in filter(None, (outputs.trace, outputs.log)):
-        for given in filter(None, (request.path, request.model, request.elf)):
-            with suppress(OSError):
-                if output.samefile(given):
-                    raise UsageError(f"{output} is an input.", "Choose another name with -o.")
-
-
-@contextmanager
-def _rereadable(path: Path) -> Iterator[Path]:
-    """Detection reads the start first, so what comes through a pipe is saved for the purpose."""
-    if path != STANDARD_INPUT and not path.is_fifo():
-        if path.is_char_device() and not path.samefile(os.devnull):
-            raise UsageError(f"{path} is a device.", "Read a board with `tracecap capture`.")
-        yield path
-        return
-    if path == STANDARD_INPUT and (sys.stdin is None or sys.stdin.isatty()):
-        raise UsageError("Nothing is piped to standard input.", "Name a file, or pipe one in.")
-    with ExitStack() as stack:
-        source = (
-            sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(open_input(path))
-        )
-        saved = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tracecap-")), "input")
-        with saved.open("wb") as file:
-            shutil.copyfileobj(source, file)
-        yield saved
-
-
 @contextmanager
 def _staged(outputs: Outputs) -> Iterator[Outputs]:
     """The same names in a hidden folder beside them, moved into place once the block is done."""
-    folder = outputs.log.with_name(f".tracecap-{secrets.token_hex(6)}.partial")
-    try:
-        folder.mkdir()
-    except OSError as error:
-        raise write_error(outputs.trace or outputs.log, error) from error
-    try:
-        yield Outputs(folder / outputs.log.name, outputs.trace and folder / outputs.trace.name)
-        for path in filter(None, (outputs.log, outputs.trace)):
+    with scratch_folder(outputs.log.parent) as folder:
+        try:
+            yield Outputs(folder / outputs.log.name, outputs.trace and folder / outputs.trace.name)
+        except TracecapError as error:
+            if folder.name not in error.cause:
+                raise
+            cause = error.cause.replace(folder.name + os.sep, "")
+            raise TracecapError(cause, error.remedy) from error
+        make_way(outputs)
+        for path in outputs.files:
             try:
                 (folder / path.name).replace(path)
             except OSError as error:
                 raise write_error(path, error) from error
-    except TracecapError as error:
-        if folder.name not in error.cause:
-            raise
-        raise TracecapError(error.cause.replace(folder.name + os.sep, ""), error.remedy) from error
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)

@@ -10,7 +10,9 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-_CRS_BEFORE_LF = re.compile(rb"(?<!\r)\r++\n")
+_MOST_CRS = 8  # that one line end may have, so that an endless run of them is never held back
+_LINE_END = re.compile(rb"\r{1,%d}\n" % _MOST_CRS)
+_WINDOWS_1252 = {0xDC00 + n: bytes([n]).decode("cp1252", "replace") for n in range(128, 256)}
 
 
 def decode_text(data: bytes) -> str:
@@ -25,6 +27,14 @@ def decode_narrow(data: bytes) -> str:
         return data.decode()
     except UnicodeDecodeError:
         return "\n".join(map(_decode_line, data.split(b"\n")))
+
+
+def decode_bytewise(data: bytes) -> str:
+    """Likewise, but byte by byte, for JSON, where one line may be the whole file."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode(errors="surrogateescape").translate(_WINDOWS_1252)
 
 
 def _decode_line(line: bytes) -> str:
@@ -73,22 +83,15 @@ class LineEnds:
     """Turns CR, CRLF and the CR CR LF of a twice converted file into LF, without waiting."""
 
     def __init__(self) -> None:
-        self._returns = 0  # CRs at the end so far; the first has already ended its line
+        self._held = b""  # CRs at the end so far; they have already ended one line
 
     def feed(self, data: bytes) -> bytes:
-        blank_lines = b""
-        if self._returns:
-            rest = data.lstrip(b"\r")
-            self._returns += len(data) - len(rest)
-            if not rest:
-                return b""
-            if not rest.startswith(b"\n"):
-                blank_lines = b"\n" * (self._returns - 1)
-            data, self._returns = rest.removeprefix(b"\n"), 0
-        if b"\r" in data:
-            body = data.rstrip(b"\r")
-            self._returns = len(data) - len(body)
-            twice = b"\r\r\n" in body
-            body = _CRS_BEFORE_LF.sub(b"\n", body) if twice else body.replace(b"\r\n", b"\n")
-            data = body.replace(b"\r", b"\n") + (b"\n" if self._returns else b"")
-        return blank_lines + data
+        held, data = self._held, self._held + data
+        if b"\r" not in data:
+            return data
+        body = data.rstrip(b"\r")
+        returns = len(data) - len(body)
+        self._held = b"\r" * min(returns, _MOST_CRS)
+        body = _LINE_END.sub(b"\n", body) if b"\r\r\n" in body else body.replace(b"\r\n", b"\n")
+        ends = b"\n" * (returns - len(self._held) + bool(returns))
+        return (body.replace(b"\r", b"\n") + ends)[bool(held) :]

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from tracecap.limits.imports import LINE
 from tracecap.text.cleaning import clean_lines, without_escapes, without_logger
 from tracecap.text.decoding import LineEnds, Transcoder, decode_narrow
 
-MAX_LINE_BYTES = 1 << 16
+MAX_LINE_BYTES = LINE.most
 # Ends a line that was cut at the limit, so that it cannot pass for a whole one.
 _CUT_MARK = b"\x81"
 
@@ -32,7 +33,7 @@ class Block(NamedTuple):
 
 
 class LineReader:
-    """Blank lines are kept. A line past `MAX_LINE_BYTES` is cut there, and ends in U+FFFD.
+    """Blank lines are kept. A line past the limit is cut there, and ends in U+FFFD.
 
     `live` says that the bytes come straight from a device, so none is held back to detect UTF-16.
     """
@@ -68,7 +69,7 @@ class LineReader:
 
     def _block(self, data: bytes) -> Block:
         whole, end, rest = (self._rest + self._ends.feed(data)).rpartition(b"\n")
-        self._rest = rest[: MAX_LINE_BYTES + 1]
+        self._rest = rest[: LINE.most + 1]
         if not end:
             return Block(self.count + 1, "")
         if _has_long_line(whole):
@@ -91,13 +92,13 @@ def _split(block: Block) -> list[Line]:
 
 
 def _limited(line: bytes) -> bytes:
-    return line if len(line) <= MAX_LINE_BYTES else line[:MAX_LINE_BYTES] + _CUT_MARK
+    return line if len(line) <= LINE.most else line[: LINE.most] + _CUT_MARK
 
 
 def _has_long_line(data: bytes) -> bool:
     start = 0
-    while len(data) - start > MAX_LINE_BYTES:
-        start = data.rfind(b"\n", start, start + MAX_LINE_BYTES + 1) + 1
+    while len(data) - start > LINE.most:
+        start = data.rfind(b"\n", start, start + LINE.most + 1) + 1
         if not start:
             return True
     return False

@@ -4,15 +4,17 @@ import re
 
 from tracecap.errors import UsageError
 
+BYTES_PER_UNIT = {"b": 1} | {
+    letter + ending: base**power
+    for power, letter in enumerate("kmg", 1)
+    for ending, base in (("", 1000), ("b", 1000), ("i", 1024), ("ib", 1024))
+}
+_WRITTEN = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) ?([a-z]*)", re.ASCII)
+
 
 def parse_size(given: str | int, option: str = "--max-size") -> int:
-    text = str(given).strip().lower()
-    found = re.fullmatch(r"(\d{1,15}(?:\.\d{1,9})?) ?(?:([kmg])(i?))?b?", text)
-    size = 0
-    if found:
-        size = round(
-            float(found[1]) * (1024 if found[3] else 1000) ** " kmg".index(found[2] or " ")
-        )
+    found = _WRITTEN.fullmatch(str(given).strip().lower())
+    size = round(float(found[1]) * BYTES_PER_UNIT.get(found[2] or "b", 0)) if found else 0
     if not size:
         raise UsageError(f"{option} {given} is not a size.", "Write it like 25MB or 500KiB.")
     return size

@@ -19,7 +19,9 @@ from tracecap.eventlog.vocabulary import EventType, Kind, Value
 
 PROFILE_HZ = 1_000_000
 _NODE_SUFFIX = "_kernel_time"
-_NAME = re.compile(rb'(?<="ph" : "X","name" :)"(.*?)"(?=,"args" : \{)', re.DOTALL)
+_BEFORE_NAME = b'"ph" : "X","name" :'
+_NAME = re.compile(rb'%b"((?:(?!%b).)*?)"(?=,"args" : \{)' % (_BEFORE_NAME, _BEFORE_NAME), re.S)
+_MAX_US = 2**61 // 1000
 _FIELDS = ("node", "run", "start", "length", "thread")
 ROW = np.dtype([(field, np.int64) for field in _FIELDS])
 
@@ -30,6 +32,10 @@ Rows = NDArray[np.void]
 class Node:
     name: str
     arguments: tuple[tuple[str, Value], ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.name) + sum(len(str(value)) for _, value in self.arguments)
 
 
 @dataclass
@@ -69,9 +75,11 @@ def _parse(data: bytes) -> Any:
         return orjson.loads(escape_names(data))
 
 
-def escape_names(data: bytes) -> bytes:
-    """Older runtimes write names with no escaping."""
-    return _NAME.sub(lambda found: orjson.dumps(found[1].decode(errors="replace")), data)
+def escape_names(data: bytes, count: int = 0) -> bytes:
+    """Older runtimes write names with no escaping. A `count` of 0 mends them all."""
+    return _NAME.sub(
+        lambda found: _BEFORE_NAME + orjson.dumps(found[1].decode(errors="replace")), data, count
+    )
 
 
 class ProfileReader:
@@ -79,7 +87,7 @@ class ProfileReader:
 
     def __init__(self) -> None:
         self.event_count = self.unreadable = 0
-        self._nodes: list[Node] = []
+        self.nodes: list[Node] = []
         self._numbers: dict[tuple[str, str | None], int] = {}
         self._run_count = 0
         self._tables = [np.empty(0, ROW)]
@@ -93,7 +101,7 @@ class ProfileReader:
                 if category == "Node" and name.endswith(_NODE_SUFFIX):
                     key = name, event["args"].get("node_index")
                     if (number := numbers.get(key)) is None:
-                        self._nodes.append(_node(name, event["args"]))
+                        self.nodes.append(_node(name, event["args"]))
                         number = numbers[key] = len(numbers)
                 elif name == "model_run" and category == "Session":
                     number = -1
@@ -111,11 +119,14 @@ class ProfileReader:
 
     def _table(self, rows: list[tuple[Any, ...]]) -> Rows:
         try:
-            return np.array(rows, ROW)
+            table = np.array(rows, ROW)
         except (TypeError, ValueError, OverflowError):
-            sound = [row for row in rows if all(type(n) is int and abs(n) < 2**63 for n in row)]
-            self.unreadable += len(rows) - len(sound)
-            return np.array(sound, ROW)
+            whole = [row for row in rows if all(type(n) is int and abs(n) < 2**63 for n in row)]
+            table = np.array(whole, ROW)
+        times = np.stack([table["start"], table["length"]])
+        sound: Rows = table[((times >= 0) & (times < _MAX_US)).all(axis=0)]
+        self.unreadable += len(rows) - len(sound)
+        return sound
 
     def tables(self) -> tuple[Rows, Rows]:
         """The runs, and the executions of nodes, in the file's order."""
@@ -127,9 +138,9 @@ class ProfileReader:
         node, run, starts, lengths, threads = (executions[field] for field in _FIELDS)
         used, first_row = np.unique(node, return_index=True)
         in_order = used[np.lexsort((first_row, starts[first_row], run[first_row]))]
-        position = np.zeros(len(self._nodes), np.int64)
+        position = np.zeros(len(self.nodes), np.int64)
         position[in_order] = np.arange(len(in_order))
-        ordered = [self._nodes[number] for number in in_order.tolist()]
+        ordered = [self.nodes[number] for number in in_order.tolist()]
         parent = _parents(run, threads, starts, starts + lengths)
         columns = position[node], run, starts, lengths, parent
         return Profile(runs["start"], runs["length"], self.event_count, ordered, *columns)

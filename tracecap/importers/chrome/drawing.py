@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import orjson
 
@@ -22,6 +23,7 @@ from tracecap.importers import issues
 from tracecap.importers.chrome.nesting import nest
 from tracecap.importers.chrome.reading import UNENDED, Contents, Slice, Strand
 from tracecap.importers.contract import Request
+from tracecap.importers.holdings import Holdings
 from tracecap.importers.model_costs import Ran, match_model
 
 _CLOCK = Clock("trace", 10**9, rate_source="the Trace Event Format")
@@ -59,7 +61,7 @@ def draw(request: Request, sink: Sink, contents: Contents, dialect: Dialect, is_
     trees = [(tree, tracks[key]) for key, all_ in contents.slices.items() for tree in _trees(all_)]
     trees.sort(key=lambda pair: pair[0][0].start)
     with_layers = [tree for tree, _ in trees if tree[0].kind in (Kind.INFERENCE, Kind.LAYER)]
-    painter.declare_layers(request, with_layers, dialect)
+    painter.declare_layers(request, _first_layers(with_layers, contents.holdings), dialect)
     # Where parents are written first, the last one's children may lie beyond the cut.
     cut_tree = trees[-1][0] if is_cut and trees else None
     request.progress.step("Writing the log", len(trees))
@@ -96,6 +98,7 @@ def _tracks(sink: Sink, contents: Contents) -> dict[Strand, int]:
         name = contents.thread_names.get(strand, name)
         if several:
             name = f"{contents.process_names.get(strand.process, strand.process)}: {name}"
+            contents.holdings.add(size=len(name))
         row = Row.INFERENCE if any(one.kind == Kind.INFERENCE for one in slices) else Row.OTHER
         order = orders.setdefault((strand.process, strand.name, is_thread), len(orders))
         tracks[strand] = sink.track(Track(name, row + min(order, 999)))
@@ -122,6 +125,21 @@ def _layers(tree: list[Slice]) -> Iterator[tuple[tuple[str, int], Slice]]:
             yield (one.name, seen[one.name]), one
 
 
+class _FirstLayers(NamedTuple):
+    slices: dict[tuple[str, int], Slice]
+    is_whole: bool  # some inference is
+
+
+def _first_layers(trees: list[list[Slice]], holdings: Holdings) -> _FirstLayers:
+    first: dict[tuple[str, int], Slice] = {}
+    # Whole inferences go first, so that a damaged one does not set the order.
+    for tree in sorted(trees, key=lambda tree: any(one.is_partial for one in tree)):
+        for key, one in _layers(tree):
+            first.setdefault(key, one)
+    holdings.add(layers=len(first))
+    return _FirstLayers(first, any(not tree[0].is_partial for tree in trees))
+
+
 class _Painter:
     def __init__(self, sink: Sink, shift: int) -> None:
         self._sink, self._shift, self._clock = sink, shift, sink.clock(_CLOCK)
@@ -130,14 +148,9 @@ class _Painter:
         self._frames = self._ids = 0
         sink.fact("import.shift_ns", shift or None, shareable=True)
 
-    def declare_layers(self, request: Request, trees: list[list[Slice]], dialect: Dialect) -> None:
-        first: dict[tuple[str, int], Slice] = {}
-        # Whole inferences go first, so that a damaged one does not set the order.
-        for tree in sorted(trees, key=lambda tree: any(one.is_partial for one in tree)):
-            for key, one in _layers(tree):
-                first.setdefault(key, one)
+    def declare_layers(self, request: Request, layers: _FirstLayers, dialect: Dialect) -> None:
+        first, is_whole = layers
         described = [dialect.describe(one) for one in first.values()]
-        is_whole = any(not tree[0].is_partial for tree in trees)
         costs = match_model(request.model, self._sink, described, is_whole=is_whole)
         for index, (key, ran, cost) in enumerate(zip(first, described, costs, strict=True)):
             op = (("op", ran.op),) if ran.op else ()

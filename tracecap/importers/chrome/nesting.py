@@ -1,5 +1,6 @@
 """Works out which slice holds which, and which of them are inferences and layers."""
 
+from collections import deque
 from collections.abc import Callable
 
 from tracecap.eventlog.vocabulary import Kind
@@ -23,7 +24,7 @@ def nest(
     slices.sort(key=lambda one: (one.start, -one.end, not is_inference(one.name)))
     unended = _bound_unended(slices, last_time)
     # With each open slice goes the nearest layer or inference: itself, or one that holds it.
-    stack: list[tuple[Slice, Slice | None]] = []
+    stack: deque[tuple[Slice, Slice | None]] = deque()
     for one in slices:
         while stack and stack[-1][0].end <= one.start:
             stack.pop()

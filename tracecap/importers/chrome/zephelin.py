@@ -1,8 +1,11 @@
 """The traces of Zephelin, Antmicro's profiling library for Zephyr."""
 
 import re
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+
+import orjson
 
 from tracecap.eventlog.sink import Sink
 from tracecap.eventlog.vocabulary import Kind
@@ -14,17 +17,18 @@ from tracecap.importers.chrome.reading import (
     Reading,
     Slice,
     Strand,
-    is_number,
     read_events,
 )
 from tracecap.importers.contract import Importer, Request, Sample
-from tracecap.importers.json_records import Record, Records, nanoseconds
+from tracecap.importers.json_records import Record, Records
+from tracecap.importers.json_values import MALFORMED, is_number, nanoseconds
 from tracecap.importers.model_costs import Ran
 
 # Later versions renamed the inference, and number the models of a trace that has several.
 _INFERENCE = re.compile(r"zpl_inference|INFERENCE::MODEL\d*")
 _LAYER = re.compile(r"MODEL\d*::")
 _INSTANT_NS = 1000  # the length that its converter gives to a kernel event that has none
+_REGION_CHARACTERS = 200
 
 
 def _recognises(sample: Sample) -> bool:
@@ -34,11 +38,13 @@ def _recognises(sample: Sample) -> bool:
 def _run(request: Request, sink: Sink) -> None:
     records = Records(request.name, request.chunks())
     contents = read_events(records)
-    for record in contents.metadata:
+    for packed in contents.metadata:
         try:
-            contents.readings += list(_readings(record, contents))
-        except (KeyError, TypeError, ValueError, AttributeError):
+            readings = _readings(orjson.loads(packed), contents)
+        except MALFORMED:
             records.unreadable += 1
+            continue
+        contents.readings += readings
     given = request.inference is not None
     slices = [one for strand in contents.slices.values() for one in strand]
     is_inference = chosen_inferences(request, contents) if given else _main_model(sink, slices)
@@ -83,7 +89,7 @@ def _log_facts(sink: Sink, layers: list[Slice]) -> None:
     sink.fact("memory.arena_used_bytes", max(used, default=None), shareable=True)
 
 
-def _readings(record: Record, contents: Contents) -> Iterator[Reading]:
+def _readings(record: Record, contents: Contents) -> list[Reading]:
     """Time series travel as metadata events, which Perfetto itself would skip."""
     arguments = record.get("args", {})
     match record["name"]:
@@ -96,16 +102,18 @@ def _readings(record: Record, contents: Contents) -> Iterator[Reading]:
             sensors = enumerate(arguments["die_temp"])
             series = [(f"die temperature {number}", "°C", value) for number, value in sensors]
         case _:
-            return
+            return []
     time = nanoseconds(record["ts"], 1000)
-    yield from (Reading(name, unit, time, v) for name, unit, v in series if is_number(v))
+    contents.holdings.add(events=max(len(series) - 1, 0))
+    return [Reading(sys.intern(name), unit, time, v) for name, unit, v in series if is_number(v)]
 
 
 def _region(record: Record, contents: Contents) -> str:
     arguments = record["args"]
     thread = Strand(str(record.get("pid", 0)), str(arguments.get("for_thread_id")))
     owner = f" ({contents.thread_names[thread]})" if thread in contents.thread_names else ""
-    return f"{arguments['memory_region'].lower()} {arguments['memory_addr']:#x}{owner}"
+    name = f"{arguments['memory_region'].lower()} {arguments['memory_addr']:#x}{owner}"
+    return name[:_REGION_CHARACTERS]
 
 
 IMPORTER = Importer(

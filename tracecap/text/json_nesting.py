@@ -1,0 +1,41 @@
+"""Keeps JSON within the limit on nesting, so that no later step can run out of stack."""
+
+import re
+from typing import Any
+
+import orjson
+
+from tracecap.errors import LimitError
+from tracecap.limits.imports import JSON_NESTING
+
+# orjson stops at 1,024 levels. Inside this many brackets it stops at our limit, at no cost.
+_PADDING = 1024 - JSON_NESTING.most
+_OPENINGS = re.compile(rb'(?:\s*+(?:\[|\{\s*+"[^"]*+"\s*+:)){%d}' % (JSON_NESTING.most + 1))
+
+
+def load_values(data: bytes) -> list[Any]:
+    """Values with commas between them. Raises `ValueError` if any is unsound or too deep."""
+    values: list[Any] = orjson.loads(b"[" * _PADDING + data + b"]" * _PADDING)
+    for _ in range(_PADDING - 1):
+        (values,) = values
+    return values
+
+
+def check_nesting(value: object, name: str) -> None:
+    level = [value]
+    for _ in range(JSON_NESTING.most + 1):
+        holders = [one for one in level if isinstance(one, list | dict)]
+        if not holders:
+            return
+        level = [v for one in holders for v in (one.values() if isinstance(one, dict) else one)]
+    raise too_deep(name)
+
+
+def check_opening(head: bytes, name: str) -> None:
+    """For a file that is too deep from its first bytes, and so never gets to a record."""
+    if _OPENINGS.match(head):
+        raise too_deep(name)
+
+
+def too_deep(name: str) -> LimitError:
+    return JSON_NESTING.refusal(name, "No profiler writes that: export it again.")
