@@ -11,7 +11,7 @@ from tracecap.eventlog.vocabulary import HOST_CLOCK, EventType, Kind, Track
 from tracecap.eventlog.writer import LogWriter
 from tracecap.pipeline.opening import open_trace
 
-FRAMES, LAYERS, CHANGED = 200, 13, 4
+LAYERS, CHANGED = 13, 4
 MOVED = ("regressed", "improved")
 
 
@@ -21,12 +21,13 @@ class Noise(NamedTuple):
     correlation: float = 0.7  # between one frame and the next
     shared: float = 0.5  # the part of its variance that a frame's layers have in common
     drift: float = 0.0  # between runs, for all layers alike
+    frames: int = 200
 
 
 def layer_times(rng, noise, change=1.0):
-    """(FRAMES, LAYERS) in ns, with layer CHANGED made `change` times as long."""
+    """(frames, LAYERS) in ns, with layer CHANGED made `change` times as long."""
     lead_in = 50
-    shocks = rng.standard_t(3, (lead_in + FRAMES, LAYERS + 1)) / np.sqrt(3)
+    shocks = rng.standard_t(3, (lead_in + noise.frames, LAYERS + 1)) / np.sqrt(3)
     shocks *= np.sqrt(1 - noise.correlation**2)
     for frame in range(1, len(shocks)):
         shocks[frame] += noise.correlation * shocks[frame - 1]
@@ -77,7 +78,7 @@ class Simulation:
 
     def _figures(self, times):
         def median(durs):
-            return median_figure([Series(np.arange(FRAMES), durs, "measured")], tick=1)
+            return median_figure([Series(np.arange(len(durs)), durs, "measured")], tick=1)
 
         totals = times.sum(axis=1)
         layers = list(map(LayerFigure, self._summary.layers, map(median, times.T)))
@@ -87,3 +88,15 @@ class Simulation:
 
 def raises_alarm(diff):
     return diff.verdict in MOVED or any(layer.verdict in MOVED for layer in diff.layers)
+
+
+def ceiling(noise, risks, trials=2000):
+    """For each risk of a false alarm, the finds of a test on layers' medians that knows the noise.
+
+    A real test must also estimate the noise from the two runs, and so finds fewer.
+    """
+    rng = np.random.default_rng(2)
+    logs = np.log([np.median(layer_times(rng, noise), axis=0) for _ in range(trials)])
+    chance = np.concatenate([logs - np.roll(logs, shift, axis=0) for shift in range(1, 6)])
+    bars = np.quantile(np.abs(chance).max(axis=1), 1 - np.array(risks))
+    return [float(np.mean(chance + np.log(1.1) > bar)) for bar in bars]

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 
 from benchmarks.diff_model import CHANGED, write_model
-from benchmarks.diff_simulation import Noise, Simulation, raises_alarm
+from benchmarks.diff_simulation import Noise, Simulation, ceiling, raises_alarm
 from benchmarks.harness import TRACECAP, Finding, run_quietly
-from tracecap.analysis.budget.limits import fail_over_limits
+from tracecap.analysis.budget.bounds import fail_over_bounds
 from tracecap.analysis.diffing.compare import compare
 from tracecap.analysis.diffing.sides import Runs
 from tracecap.pipeline.diffing import read_runs
@@ -19,17 +19,21 @@ RUNS = 5
 def bench_simulated_verdicts(folder):
     simulation = Simulation(folder)
     cases = [(Noise(correlation), 1) for correlation in (0, 0.5, 0.8, 0.9)]
+    cases += [(Noise(0.9, frames=500), 1)]
     cases += [(Noise(drift=0.02), runs) for runs in (1, RUNS)]
     for noise, runs in cases:
         alarms, finds = simulation.rates(noise, 500 // runs, runs)
         drift = f", {noise.drift:.0%} drift between runs, {runs} a side" if noise.drift else ""
-        has_target = noise.correlation <= 0.8 and not noise.drift
+        has_target = not noise.drift
         yield Finding(
-            f"Simulated diffs, frame-to-frame correlation {noise.correlation}{drift}",
+            f"Simulated diffs of {noise.frames} frames, correlation {noise.correlation}{drift}",
             f"{alarms:.1%} false alarms; {finds:.1%} of 10% layer changes named",
             "at most 5%; at least 95%" if has_target else "",
             (alarms <= 0.05 and finds >= 0.95) if has_target else None,
         )
+    ours, allowed = ceiling(Noise(0.9), (0.01, 0.05))
+    measured = f"{ours:.1%} named at our 1% risk for the layers, and {allowed:.1%} at 5%"
+    yield Finding("A test that is told the noise, 200 frames, correlation 0.9", measured, "", None)
 
 
 def bench_real_verdicts(folder):
@@ -76,4 +80,4 @@ def bench_real_verdicts(folder):
 
 
 def _compared(base, new):
-    return compare(Runs("base", base), Runs("new", new), fail_over_limits("5%"))
+    return compare(Runs("base", base), Runs("new", new), fail_over_bounds("5%"))

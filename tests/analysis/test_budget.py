@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.diff_runs import write_aggregate, write_estimated, write_run
+from tracecap.analysis.budget.bounds import fail_over_bounds, parse_percent, read_budget
 from tracecap.analysis.budget.gate import check_limits
-from tracecap.analysis.budget.limits import fail_over_limits, parse_percent, read_budget
 from tracecap.analysis.diffing.changes import Changes
 from tracecap.analysis.diffing.compare import check_run, compare
 from tracecap.analysis.diffing.result import Change
@@ -101,7 +101,7 @@ def test_limits_on_one_run(runs, run, line, outcome):
 )
 def test_fail_over_5(name, low, middle, high, outcome):
     change = Change(name, "ns", None, 100, 100 + middle, middle, middle, low, high, None, "frames")
-    limits = [limit for limit in fail_over_limits("5%") if limit.name == name]
+    limits = [limit for limit in fail_over_bounds("5%") if limit.name == name]
     (check,) = check_limits(limits, Changes([change], [], [], [], None, True), []).checks
     assert check.outcome == outcome
 

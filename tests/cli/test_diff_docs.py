@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.programs import ROOT, require_program
-from tracecap.analysis.budget.limits import read_budget
+from tracecap.analysis.budget.bounds import read_budget
 from tracecap.analysis.metrics import METRICS
 
 PAGE = (ROOT / "docs" / "diff.md").read_text(encoding="utf-8")

@@ -14,9 +14,7 @@ import pytest
 from tests.support.command import running, tracecap, wait_until
 from tests.support.logs import LogBuilder
 from tests.support.programs import ROOT
-from tracecap.engine import module_cache
 from tracecap.engine.base import Table
-from tracecap.pipeline import fleet
 from tracecap.pipeline.convert import convert
 from tracecap.render import parquet
 
@@ -168,8 +166,7 @@ def test_parquet_with_no_rows_keeps_its_columns():
     assert (read.columns, read.fetchall()) == (["trace", "p50_ns"], [])
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_no_worker_outlives_the_command(stop, tmp_path):
+def test_no_worker_outlives_a_killed_command(tmp_path):
     night("runs/a.pftrace", 5)
     night("runs/b.pftrace", 5)
     own_scratch = os.environ | {"TMPDIR": str(tmp_path)}
@@ -181,26 +178,10 @@ def test_no_worker_outlives_the_command(stop, tmp_path):
 
         wait_until(lambda: sum(worker.cpu_times().user > 0.8 for worker in workers()) == 2)
         busy = workers()
-        process.send_signal(stop)
+        process.send_signal(signal.SIGKILL)
         try:
             _, errors = process.communicate(timeout=120)  # the workers hold its pipes too
         finally:
             for worker in filter(psutil.Process.is_running, busy):
                 worker.kill()
     assert "Traceback" not in errors
-
-
-def test_workers_share_a_temporary_cache_when_the_real_one_cannot_be_written(monkeypatch):
-    Path("a-file").touch()
-    monkeypatch.setenv("TRACECAP_CACHE_DIR", "a-file/cache")
-    offered = []
-
-    def compiled_module(on_compile):
-        offered.append(module_cache.cache_path())
-        offered[-1].touch()
-
-    monkeypatch.setattr(module_cache, "compiled_module", compiled_module)
-    monkeypatch.setattr(fleet, "_answer", lambda path, *_: fleet.Answer(path))
-    assert len(list(fleet.query_each([Path("a")], P50))) == 1
-    assert not offered[0].parent.exists()
-    assert os.environ["TRACECAP_CACHE_DIR"] == "a-file/cache"

@@ -1,21 +1,17 @@
-import os
-import signal
 import sys
-import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-import wasmtime
 
 from benchmarks import workloads
 from tests.support.command import tracecap
-from tests.support.programs import ROOT
-from tracecap import TracecapError, open_trace
-from tracecap.engine import module_cache, wasm_host
+from tests.support.native import native_shell, program
+from tracecap import TracecapError
+from tracecap.engine import wasm_host
 from tracecap.engine.base import Table
 from tracecap.eventlog.vocabulary import Kind
-
-FOREVER = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
+from tracecap.limits.results import ENGINE_MEMORY
 
 
 @pytest.fixture
@@ -49,64 +45,41 @@ def test_repeated_column_names_lose_no_cell():
 
 def test_a_trace_too_large_for_the_wasm_engine_names_the_flag(monkeypatch):
     workloads.write_layers(Path("big.tclog"), 300_000)
-    monkeypatch.setattr(wasm_host, "MEMORY_LIMIT", 48 << 20)
+    monkeypatch.setattr(wasm_host, "ENGINE_MEMORY", replace(ENGINE_MEMORY, most=48 << 20))
     message = tracecap("summary", "big.tclog").error()
-    assert "too large" in message
+    assert "the built-in engine's memory, which is 48 MiB" in message
     assert "--trace-processor PATH" in message
 
 
-def test_ctrl_c_stops_a_runaway_query_and_other_traces_go_on(trace):
-    other = open_trace(trace.path)
-    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        trace.query(FOREVER)
+def test_a_closed_trace_says_so(trace):
+    trace.close()
     with pytest.raises(TracecapError, match="closed"):
         trace.query("SELECT 1")
-    assert other.summary().inference.count == 1
 
 
-@pytest.fixture
-def compilations(monkeypatch, tmp_path):
-    """Starts the engine as a new process would. Compiling is counted, and made quick."""
-    tiny = wasmtime.Module(module_cache.runtime(), '(module (func (export "f")))')
-    monkeypatch.setattr(module_cache, "_compile", lambda: tiny)
-    monkeypatch.setenv("TRACECAP_CACHE_DIR", str(tmp_path / "cache"))
-
-    def start():
-        monkeypatch.setattr(module_cache, "_compiled", [])
-        compiled = []
-        assert module_cache.compiled_module(lambda: compiled.append(1)).exports[0].name == "f"
-        return len(compiled)
-
-    return start
-
-
-def test_the_cache_is_used_only_while_it_is_private_and_intact(compilations):
-    assert (compilations(), compilations()) == (1, 0)
-    path = module_cache.cache_path()
-    assert path.stat().st_mode & 0o077 == 0
-    data = bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 1
-    path.write_bytes(data)
-    assert (compilations(), compilations()) == (1, 0)
-    path.chmod(0o666)
-    assert (compilations(), compilations()) == (1, 0)
-
-
-def test_the_engine_works_with_no_cache_at_all(compilations):
-    Path("cache").write_text("a file where the folder should be")
-    assert (compilations(), compilations()) == (1, 1)
-
-
-def program(name, text):
-    Path(name).write_text(f"#!/bin/sh\n{text}\n")
-    Path(name).chmod(0o755)
-    return name
+@pytest.mark.parametrize("absent", [["wasmtime"], ["viztracer"], ["wasmtime", "viztracer"]])
+def test_without_the_engine_each_command_says_what_to_install(trace, absent, monkeypatch):
+    for name in absent:
+        monkeypatch.setitem(sys.modules, name, None)  # which makes importing it fail
+    sql, path = ("--sql", "SELECT 1"), trace.path
+    for command in (
+        ["summary", path],
+        ["summary", path.with_suffix(".tclog"), "--format", "html"],
+        ["diff", path, path],
+        ["query", path, *sql],
+        ["query", path, path.with_suffix(".tclog"), *sql],
+        ["query", path],
+        ["open", path, "--frame", 0, "--port", 0],
+    ):
+        wanted = " ".join(absent).replace("viztracer", "viztracer==1.1.1")
+        assert f"pip install {wanted}\n" in tracecap(*command).error()
+    if "viztracer" in absent:
+        assert "pip install viztracer==1.1.1" in tracecap("open", path, "--offline").error()
+    assert "CREATE" in tracecap("sql").out
 
 
 def test_a_native_shell_gives_the_same_summary(trace):
-    standin = ROOT / "tests" / "standins" / "trace_processor_shell.py"
-    shell = program("shell", f'exec "{sys.executable}" "{standin}" "$@"')
+    shell = native_shell()
     native = tracecap("summary", trace.path, "--format", "json", "--trace-processor", shell).json()
     assert Path("native-was-asked").exists()
     assert native == trace.summary().to_dict()

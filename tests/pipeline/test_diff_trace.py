@@ -8,7 +8,7 @@ from tests.support.diff_runs import LAYERS, write_aggregate, write_estimated, wr
 from tests.support.logs import load, rows
 from tracecap.eventlog.vocabulary import HOST_CLOCK, Clock, Kind, Track
 from tracecap.pipeline.issues import CAPTURE_STOPPED
-from tracecap.pipeline.trace_check import is_cut_short
+from tracecap.pipeline.trace_check import check_trace
 
 SLICES = """
 SELECT s.category, s.name, s.ts - r.first, s.dur, s.depth, t.name,
@@ -37,7 +37,7 @@ def add_a_bit_of_everything(log):
 def test_both_runs_come_out_as_they_went_in():
     sides = write_run("a", jitter=0.1, edit=add_a_bit_of_everything), write_estimated("b", 1000)
     tracecap.diff(*sides, output="diff.pftrace")
-    assert not is_cut_short(Path("diff.pftrace"))
+    assert check_trace(Path("diff.pftrace")) is None
     with load("diff.pftrace") as both:
         assert both.runs() == [0, 1]
         for run, side in enumerate(sides):

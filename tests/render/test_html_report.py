@@ -8,6 +8,8 @@ from tests.support.command import tracecap
 from tracecap import open_trace
 from tracecap.analysis.latencies import Latencies
 from tracecap.eventlog.vocabulary import Clock
+from tracecap.limits.limit import Limit
+from tracecap.pipeline import embedding
 from tracecap.render.reports import charts, html
 from tracecap.render.reports.summary_page import summaries_page
 
@@ -126,7 +128,7 @@ def test_with_no_network_the_trace_can_be_saved(page, reports):
 
 
 def test_a_trace_over_the_limit_is_left_out_with_a_word(runs, monkeypatch):
-    monkeypatch.setattr(html, "MAX_EMBEDDED_BYTES", runs[0].stat().st_size)
+    monkeypatch.setattr(embedding, "EMBEDDED_TRACES", Limit("", runs[0].stat().st_size))
     text = tracecap("summary", *runs, "--format", "html").out
     assert text.count("application/octet-stream") == 1
     assert "new.pftrace is too large to embed" in text

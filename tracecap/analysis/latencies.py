@@ -21,7 +21,8 @@ class Latencies:
 def read_latencies(trace: Trace, summary: Summary, run: int) -> Latencies:
     rows = trace.table(
         "SELECT coalesce(frame, 0), dur FROM tracecap_inference"
-        f" WHERE run = {run:d} AND counted ORDER BY frame, ts"
+        f" WHERE run = {run:d} AND counted ORDER BY frame, ts",
+        unlimited=True,
     ).rows
     frames, durations = np.array(rows, np.int64).reshape(-1, 2).T
     return Latencies(summary, frames, durations)

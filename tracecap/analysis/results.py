@@ -1,11 +1,13 @@
 """Typed results, filled from the columns of SQL views."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
-Query = Callable[[str], list[dict[str, Any]]]
+
+class Query(Protocol):
+    def __call__(self, sql: str, *, unlimited: bool) -> list[dict[str, Any]]: ...
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,10 @@ class RunViews:
     """The rows that the views have for one run."""
 
     def __init__(self, query: Query, run: int) -> None:
-        self._query, self._run = query, run
+        self._query, self.run = query, run
 
     def rows(self, view: str) -> list[dict[str, Any]]:
-        return self._query(f"SELECT * FROM {view} WHERE run = {self._run:d}")
+        return self._query(f"SELECT * FROM {view} WHERE run = {self.run:d}", unlimited=True)
 
     def row(self, view: str) -> dict[str, Any]:
         return next(iter(self.rows(view)), {})

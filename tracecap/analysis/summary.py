@@ -8,8 +8,9 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from tracecap.analysis.budget.result import Gate
 from tracecap.analysis.pipelining import Pipeline, read_pipeline
-from tracecap.analysis.results import Query, Result, RunViews, build
+from tracecap.analysis.results import Result, RunViews, build
 from tracecap.analysis.slow_frames import (
     Deadline,
     FlightWindows,
@@ -186,12 +187,12 @@ class Summary(Result):
     flight: FlightWindows | None
     counters: list[Counter]
     facts: dict[str, Value]
+    gate: Gate | None = None  # null unless `--budget` set limits
 
 
-def read_summary(query: Query, path: Path, run: int) -> Summary:
-    views = RunViews(query, run)
+def read_summary(views: RunViews, path: Path) -> Summary:
     rows, row, each = views.rows, views.row, views.each
-    _check_readable(row("_tracecap_record"), path, run)
+    _check_readable(row("_tracecap_record"), path, views.run)
     inference, totals = row("tracecap_inference_stats"), row("tracecap_totals")
     return Summary(
         trace=str(path),

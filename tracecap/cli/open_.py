@@ -20,6 +20,7 @@ def open_(
         int | None,
         typer.Option(min=0, max=65535, help="Default: 9001 or, with --offline, any free port."),
     ] = None,
+    trace_processor: options.TraceProcessor = None,
 ) -> None:
     """Show a trace in the Perfetto UI. It stays on your machine."""
     import signal
@@ -27,10 +28,11 @@ def open_(
     import webbrowser
     from contextlib import ExitStack, suppress
 
-    from tracecap.cli.terminal import TerminalProgress, say, warn_if_cut
+    from tracecap.cli.reporting import warn_of
+    from tracecap.cli.terminal import TerminalProgress, say
     from tracecap.engine.bundle import ui_folder
     from tracecap.pipeline.opening import as_trace_file
-    from tracecap.pipeline.trace_check import check_looks_like_trace
+    from tracecap.pipeline.trace_check import check_looks_like_trace, check_trace
     from tracecap.pipeline.zooming import find_focus
     from tracecap.viewer import links
     from tracecap.viewer.server import ONLINE_PORT, TraceServer
@@ -40,9 +42,12 @@ def open_(
     with ExitStack() as stack:
         with TerminalProgress() as progress:
             file = stack.enter_context(as_trace_file(trace, progress))
+            damage = check_trace(file, name=trace)
             check_looks_like_trace(file)
-            focus = find_focus(file, frame, progress)
-        warn_if_cut(file)
+            # The engine may refuse a damaged trace, of which the UI would still show a part.
+            is_asked = frame is not None or not damage
+            focus = find_focus(file, frame, trace_processor, progress) if is_asked else None
+        warn_of(damage and damage.of(trace))
         server = stack.enter_context(TraceServer(file, ui_folder() if offline else None, port))
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         stack.enter_context(suppress(KeyboardInterrupt))

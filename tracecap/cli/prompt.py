@@ -1,25 +1,23 @@
 """The SQL prompt of `tracecap query`."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from sqlite3 import complete_statement  # only to find where a statement ends
-from typing import TextIO
 
 from tracecap.analysis.trace import Trace
 from tracecap.cli.sql import list_views
 from tracecap.cli.terminal import say, say_error
-from tracecap.engine.base import Table
-from tracecap.errors import QueryError
+from tracecap.errors import TracecapError
+from tracecap.limits.results import SQL_TEXT
+from tracecap.render.rows import write_rows
 from tracecap.sql import library
 
 _HELP = "End SQL with a semicolon. .views lists tracecap's views; .quit or Ctrl-D leaves."
 _QUIT = (".quit", ".exit", ".q", "quit", "exit")
 
 
-def run_prompt(
-    trace: Trace, reload: Callable[[], Trace], write: Callable[[Table, TextIO], None]
-) -> bool:
+def run_prompt(trace: Trace, form: str) -> bool:
     """Statements may also be piped in. Returns False if one of those failed."""
     interactive = sys.stdin.isatty()
     if interactive:
@@ -33,18 +31,15 @@ def run_prompt(
             say(_HELP)
         else:
             try:
-                write(trace.table(statement), sys.stdout)
-            except QueryError as error:
+                write_rows(form, [trace.table(statement)], sys.stdout)
+            except TracecapError as error:
                 say_error(error)
                 all_ran = False
             except KeyboardInterrupt:
                 if not interactive:
                     raise
-                say("\nStopped. Loading the trace again; tables that you made are gone.")
-                trace.close()
-                trace = reload()
+                say("\nStopped. If the query was still running, the tables that you made are gone.")
         sys.stdout.flush()
-    trace.close()
     return all_ran or interactive
 
 
@@ -52,7 +47,7 @@ def _statements(interactive: bool) -> Iterator[str]:
     pending = ""
     while True:
         try:
-            line = input(("      ...> " if pending else "tracecap> ") if interactive else "")
+            line = input("      ...> " if pending else "tracecap> ") if interactive else _piped()
         except EOFError:
             break
         except KeyboardInterrupt:
@@ -67,12 +62,20 @@ def _statements(interactive: bool) -> Iterator[str]:
         if not pending and command.startswith("."):
             yield command.rstrip(";")
         elif pending or (command and not command.startswith("--")):
-            pending += line.removeprefix("\ufeff").replace("\0", "") + "\n"
-            if ";" in line and complete_statement(pending):
+            pending += line.removeprefix("\ufeff").replace("\0", " ") + "\n"
+            if len(pending) > SQL_TEXT.most:
+                raise SQL_TEXT.refusal("A statement", "End each with a semicolon.")
+            if ";" in line and complete_statement(pending.encode(errors="replace").decode()):
                 yield pending
                 pending = ""
     if pending:
         yield pending
+
+
+def _piped() -> str:
+    if not (line := sys.stdin.readline(SQL_TEXT.most + 1)):
+        raise EOFError
+    return line.removesuffix("\n")
 
 
 def _enable_line_editing() -> None:

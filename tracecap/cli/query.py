@@ -1,33 +1,31 @@
 """`tracecap query`."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tracecap.cli import options
+from tracecap.cli.reporting import Form, use_utf8, warn_of
 from tracecap.errors import TracecapError, UsageError
 
 if TYPE_CHECKING:
     from tracecap.engine.base import Table
     from tracecap.pipeline.fleet import Answer
 
-MAX_SQL_BYTES = 16 << 20
-
 
 def query(
     traces: Annotated[
         list[Path],
-        typer.Argument(metavar="TRACE...", help="Traces, logs, bundles, profiles or folders."),
+        typer.Argument(metavar="TRACE", help="Traces, logs, bundles, profiles or folders."),
     ],
     sql: Annotated[str | None, typer.Option(metavar="TEXT", help="The SQL to run.")] = None,
     file: Annotated[Path | None, typer.Option(help="A file of SQL to run.")] = None,
     form: Annotated[
-        Literal["table", "json", "csv", "markdown", "html"] | None,
+        Form | None,
         typer.Option("--format", help="The output's form. Default: table."),
     ] = None,
     output: Annotated[
@@ -47,6 +45,8 @@ def query(
     sql = _read_sql(file) if file else sql
     if sql is not None and not sql.strip():
         raise UsageError("The SQL is empty.", "Leave --sql and --file out to get a prompt.")
+    if form in ("csv", "markdown"):
+        use_utf8()
     if len(traces) == 1 and output is None and _is_one_run(traces[0]):
         _query_one(traces[0], sql, form or "table", trace_processor)
         return
@@ -58,31 +58,24 @@ def query(
 
 
 def _is_one_run(path: Path) -> bool:
-    from tracecap.pipeline.opening import traces_in
+    from tracecap.pipeline.opening import traces_of
 
-    return not os.path.isdir(path) or traces_in(path, recursive=True) == [path]
+    return traces_of(path, recursive=True) == [path]
 
 
 def _query_one(path: Path, sql: str | None, form: str, trace_processor: Path | None) -> None:
-    from tracecap.analysis.trace import Trace
     from tracecap.cli.prompt import run_prompt
-    from tracecap.cli.terminal import TerminalProgress, warn_if_cut
-    from tracecap.engine.loading import load_trace
-    from tracecap.pipeline.opening import as_trace_file
-    from tracecap.render.rows import WRITERS
+    from tracecap.cli.terminal import TerminalProgress
+    from tracecap.pipeline.opening import open_for_query
+    from tracecap.render.rows import write_rows
 
-    def load() -> Trace:
-        with ExitStack() as stack:
-            with TerminalProgress() as progress:
-                file = stack.enter_context(as_trace_file(path, progress))
-                trace = Trace(path, load_trace(file, trace_processor, progress))
-            warn_if_cut(file)
-        return trace
-
-    with load() as opened:
+    with TerminalProgress() as progress:
+        trace = open_for_query(path, trace_processor, progress)
+    with trace:
+        warn_of(trace.damage)
         if sql is not None:
-            WRITERS[form](opened.table(sql), sys.stdout)
-        elif not run_prompt(opened, load, WRITERS[form]):
+            write_rows(form, [trace.table(sql)], sys.stdout)
+        elif not run_prompt(trace, form):
             raise typer.Exit(1)
 
 
@@ -107,7 +100,7 @@ def _query_many(
     from tracecap.pipeline.fleet import expanded, query_each
     from tracecap.render import units
     from tracecap.render.parquet import write_parquet
-    from tracecap.render.rows import write_joined
+    from tracecap.render.rows import write_rows
 
     paths, failed = expanded(given), list[Path]()
     with TerminalProgress() as progress:
@@ -119,12 +112,12 @@ def _query_many(
             elif sys.stdout.isatty():
                 tables = list(tables)  # rows and the progress bar would draw over each other
             else:
-                write_joined(target, tables, sys.stdout)
+                write_rows(target, tables, sys.stdout)
     if isinstance(target, Path):
         read = units.counted(len(paths) - len(failed), "trace")
         say(f"Wrote {units.counted(count, 'row')} from {read} to {target}.")
     elif sys.stdout.isatty():
-        write_joined(target, tables, sys.stdout)
+        write_rows(target, tables, sys.stdout)
     if failed:
         raise TracecapError(f"{len(failed):,} of {len(paths):,} traces were skipped.", "See above.")
 
@@ -138,8 +131,7 @@ def _tables(answers: "Iterable[Answer]", failed: list[Path]) -> "Iterator[Table]
         path, table, fault = answer.path, answer.table, answer.fault
         columns = columns or (table and table.columns)
         if table and table.columns == columns:
-            if answer.is_cut_short:
-                say(f"warning: {path} is cut short, so slices are missing.")
+            warn_of(answer.damage)
             yield table
         else:
             failed.append(path)
@@ -151,11 +143,14 @@ def _tables(answers: "Iterable[Answer]", failed: list[Path]) -> "Iterator[Table]
 
 def _read_sql(path: Path) -> str:
     from tracecap.files import read_head
+    from tracecap.limits.results import SQL_TEXT
     from tracecap.text.cleaning import without_colours
     from tracecap.text.decoding import decode_text
 
-    data = read_head(path, MAX_SQL_BYTES + 1)
+    data = read_head(path, SQL_TEXT.most + 1)
+    if len(data) > SQL_TEXT.most:
+        raise SQL_TEXT.refusal(path, "--file takes SQL.")
     text = decode_text(data)
-    if len(data) > MAX_SQL_BYTES or "\0" in text:
-        raise TracecapError(f"{path} is not a text file of at most 16 MiB.", "--file takes SQL.")
+    if "\0" in text:
+        raise TracecapError(f"{path} is not a text file.", "--file takes SQL.")
     return without_colours(text)

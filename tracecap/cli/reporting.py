@@ -1,36 +1,33 @@
-"""`--format markdown`, `csv` and `html` for `summary` and `diff`."""
+"""How `summary` and `diff` print their results in each `--format`, and the options they share."""
 
 import io
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from tracecap.cli.options import EXIT_INVALID
 
 if TYPE_CHECKING:
-    from tracecap.analysis.diffing.result import Diff, Gate
+    from rich.console import Console
+
+    from tracecap.analysis.budget.result import Gate
+    from tracecap.analysis.diffing.result import Diff
     from tracecap.analysis.latencies import Latencies
     from tracecap.analysis.summary import Summary
-    from tracecap.analysis.trace import Trace
-    from tracecap.render.reports.html import Attachment
+    from tracecap.engine.base import Table
+    from tracecap.pipeline.summarising import Summarised
+    from tracecap.render.reports.page import Page
 
-FORMS = ("markdown", "csv", "html")
-
-
-@dataclass(frozen=True)
-class Gathered:
-    summary: "Summary"
-    latencies: "Latencies | None"
-
-
-def gather(trace: "Trace", form: str, run: int = 0, deadline: str | None = None) -> Gathered:
-    """What a report needs from a trace while it is open."""
-    summary = trace.summary(run, deadline=deadline)
-    if form != "html":
-        return Gathered(summary, None)
-    from tracecap.analysis.latencies import read_latencies
-
-    return Gathered(summary, read_latencies(trace, summary, run))
+Form = Literal["table", "json", "csv", "markdown", "html"]
+ReportForm = Annotated[Form, typer.Option("--format", help="The output's form.")]
+Budget = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A TOML file of limits. Exit 3 unless all of them hold."),
+]
+_FAILURES_SHOWN = 20
 
 
 def summary_markdown(summary: "Summary") -> str:
@@ -40,66 +37,105 @@ def summary_markdown(summary: "Summary") -> str:
     return to_markdown(summaries_page([summary]))
 
 
-def print_summaries(
-    form: str, runs: Sequence[Gathered], gates: "Sequence[Gate | None] | None" = None
-) -> None:
-    from tracecap.render.reports import markdown, spreadsheet, summary_page
-    from tracecap.render.rows import write_csv
+def print_summaries(form: str, found: "Summarised", as_list: bool) -> None:
+    """`as_list` keeps the JSON a list even if there is one run."""
+    from tracecap.render.json_text import to_json
+    from tracecap.render.reports.spreadsheet import summaries_table
+    from tracecap.render.reports.summary_page import summaries_page
 
-    summaries = [run.summary for run in runs]
-    _use_utf8()
-    if form == "csv":
-        write_csv(spreadsheet.summaries_table(summaries, gates or ()), sys.stdout)
-        return
-    page = summary_page.summaries_page(summaries, gates or ())
-    if form == "markdown":
-        sys.stdout.write(markdown.to_markdown(page))
-        return
-    from tracecap.render.reports.html import to_html
+    summaries = found.summaries
+    if form == "table":
+        from tracecap.render.side_by_side_screen import print_side_by_side
+        from tracecap.render.summary_screen import print_summary
 
-    latencies = [run.latencies for run in runs if run.latencies]
-    sys.stdout.write(to_html(page, latencies, _attachments([Path(s.trace) for s in summaries])))
-
-
-def print_diff(form: str, diff: "Diff", diff_trace: Path | None = None) -> None:
-    """HTML embeds `diff_trace` or, without one, each side's typical run."""
-    from tracecap.render.reports import diff_page, markdown, spreadsheet
-    from tracecap.render.rows import write_csv
-
-    _use_utf8()
-    if form == "csv":
-        write_csv(spreadsheet.diff_table(diff), sys.stdout)
-    elif form == "markdown":
-        sys.stdout.write(markdown.to_markdown(diff_page.diff_page(diff)))
+        if len(summaries) == 1:
+            print_summary(summaries[0], _console())
+        else:
+            print_side_by_side(summaries, _console())
+    elif form == "json":
+        results = [summary.to_dict() for summary in summaries]
+        print(to_json(results if as_list or len(results) > 1 else results[0]))
+    elif form == "csv":
+        _print_csv(summaries_table(summaries))
     else:
-        from tracecap.analysis.latencies import latencies_of
+        traces = [Path(summary.trace) for summary in summaries]
+        _print_page(form, summaries_page(summaries), found.latencies, traces)
+
+
+def print_diff(form: str, diff: "Diff", diff_trace: Path | None) -> None:
+    """HTML embeds `diff_trace` or, without one, each side's typical run."""
+    from tracecap.analysis.latencies import latencies_of
+    from tracecap.render.json_text import to_json
+    from tracecap.render.reports.diff_page import diff_page
+    from tracecap.render.reports.spreadsheet import diff_table
+
+    if form == "table":
+        from tracecap.render import diff_screen
+
+        diff_screen.print_diff(diff, _console())
+    elif form == "json":
+        print(to_json(diff.to_dict()))
+    elif form == "csv":
+        _print_csv(diff_table(diff))
+    else:
+        sides = diff.base, diff.new
+        traces = [diff_trace] if diff_trace else [Path(side.typical_trace) for side in sides]
+        _print_page(form, diff_page(diff), list(map(latencies_of, sides)), traces)
+
+
+def exit_unless_passed(gates: "Iterable[Gate | None]", form: str) -> None:
+    """A CI log does not show a report on stdout, so then the reasons go to stderr too."""
+    failed = [gate for gate in gates if gate and not gate.passed]
+    if failed and form != "table":
+        from tracecap.cli.terminal import say
+        from tracecap.render.escaping import for_terminal
+        from tracecap.render.summary_lines import gate_lines
+
+        lines = [line for gate in failed for line in gate_lines(gate) if line[0] != "passed"]
+        for outcome, text in lines[:_FAILURES_SHOWN]:
+            say(f"gate {outcome}: {for_terminal(text)}")
+    if failed:
+        raise typer.Exit(EXIT_INVALID)
+
+
+def warn_of(damage: str | None) -> None:
+    """For the commands that go on with a trace that is not whole."""
+    if damage:
+        from tracecap.cli.terminal import say
+        from tracecap.sql.issues import REBUILD
+
+        say(f"warning: {damage} {REBUILD}")
+
+
+def _console() -> "Console":
+    from rich.console import Console
+
+    return Console(highlight=False)
+
+
+def _print_csv(table: "Table") -> None:
+    from tracecap.render.rows import write_rows
+
+    use_utf8()
+    write_rows("csv", [table], sys.stdout)
+
+
+def _print_page(
+    form: str, page: "Page", latencies: "Sequence[Latencies]", traces: Sequence[Path]
+) -> None:
+    use_utf8()
+    if form == "markdown":
+        from tracecap.render.reports.markdown import to_markdown
+
+        sys.stdout.write(to_markdown(page))
+    else:
+        from tracecap.pipeline.embedding import embedded_traces
         from tracecap.render.reports.html import to_html
 
-        sides = diff.base, diff.new
-        paths = [diff_trace] if diff_trace else [Path(side.typical_trace) for side in sides]
-        latencies = list(map(latencies_of, sides))
-        sys.stdout.write(to_html(diff_page.diff_page(diff), latencies, _attachments(paths)))
+        sys.stdout.write(to_html(page, latencies, embedded_traces(traces)))
 
 
-def _attachments(paths: Sequence[Path]) -> "list[Attachment]":
-    from tracecap.files import read_head
-    from tracecap.pipeline.opening import as_trace_file
-    from tracecap.render.reports.html import MAX_EMBEDDED_BYTES, Attachment
-
-    paths = list(dict.fromkeys(paths))
-    stems_differ = len({path.stem for path in paths}) == len(paths)
-    found, room = [], MAX_EMBEDDED_BYTES
-    for path in paths:
-        with as_trace_file(path) as file:
-            data = read_head(file, room + 1)
-        name = f"{path.stem if stems_differ else path.with_suffix('')}.pftrace"
-        fits = len(data) <= room
-        found.append(Attachment(name, data if fits else None))
-        room -= fits * len(data)
-    return found
-
-
-def _use_utf8() -> None:
+def use_utf8() -> None:
     """A report is a file for another program, whatever the terminal's encoding is."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -10,7 +10,7 @@ from tracecap.errors import UsageError
 def sql(
     views: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[VIEW]...", help="Only these, and what they need. Default: all."),
+        typer.Argument(metavar="VIEW", help="Only these, and what they need. Default: all."),
     ] = None,
     listing: Annotated[
         bool, typer.Option("--list", help="List views and columns instead.")

@@ -1,11 +1,11 @@
 """What the built-in and the native trace processor have in common."""
 
+import functools
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
-
-from perfetto.common.query_result_iterator import QueryResultIterator
 
 Cell = int | float | str | bytes | None
 
@@ -17,21 +17,20 @@ class Table:
     columns: list[str]
     rows: list[list[Cell]]
 
-    def records(self) -> list[dict[str, Any]]:
-        """Rows as dictionaries. A repeated column name gets a suffix, so that no cell is lost."""
-        keys: list[str] = []
+    @functools.cached_property
+    def keys(self) -> list[str]:
+        """The columns, where a repeated name gets a suffix, so that no cell is lost."""
+        keys, taken, copies = [], set(self.columns), Counter[str]()
         for column in self.columns:
-            key, copy = column, 1
-            while key in keys or (copy > 1 and key in self.columns):
-                copy += 1
-                key = f"{column}_{copy}"
-            keys.append(key)
-        return [dict(zip(keys, row, strict=True)) for row in self.rows]
+            copies[column] += 1
+            while copies[column] > 1 and f"{column}_{copies[column]}" in taken:
+                copies[column] += 1
+            keys.append(column if copies[column] == 1 else f"{column}_{copies[column]}")
+            taken.add(keys[-1])
+        return keys
 
-
-def to_table(result: QueryResultIterator) -> Table:
-    cells = result.cells.reshape(result.row_count, result.column_count)
-    return Table(result.column_names, cells.tolist())
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.keys, row, strict=True)) for row in self.rows]
 
 
 class LoadError(Exception):
@@ -39,13 +38,15 @@ class LoadError(Exception):
 
 
 class Engine(ABC):
-    """A trace processor that holds one trace."""
+    """A trace processor that holds one trace. It closes if a query is stopped part way."""
+
+    is_closed = False
 
     @abstractmethod
     def load(self, pieces: Iterable[bytes]) -> None: ...
 
     @abstractmethod
-    def query(self, sql: str) -> Table:
+    def query(self, sql: str, *, unlimited: bool = False) -> Table:
         """Run one or more statements, and return the rows of the last."""
 
     @abstractmethod

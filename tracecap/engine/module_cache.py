@@ -5,7 +5,7 @@ import hashlib
 import importlib.metadata
 import os
 import platform
-from collections.abc import Callable
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,13 +16,29 @@ import wasmtime
 from tracecap.engine.bundle import FIXES, engine_wasm, wasm_path
 from tracecap.errors import TracecapError
 from tracecap.files import whole_file
+from tracecap.progress import SILENT, Progress
+
+
+def cache_paths() -> list[Path]:
+    """The usual place, and then one for a user whose home is missing, read-only or full."""
+    parts = (wasm_path().parent.name, importlib.metadata.version("wasmtime"), platform.machine())
+    key = hashlib.sha256(" ".join((*parts, FIXES)).encode()).hexdigest()[:16]
+    folders = []
+    if chosen := os.environ.get("TRACECAP_CACHE_DIR"):
+        folders.append(Path(chosen))
+    else:
+        with suppress(RuntimeError, KeyError):  # with no home it fails, or else leaves "~" as it is
+            folders += filter(Path.is_absolute, [platformdirs.user_cache_path("tracecap")])
+    with suppress(OSError):
+        user = os.getuid() if hasattr(os, "getuid") else "user"
+        folders.append(Path(tempfile.gettempdir(), f"tracecap.cache.{user}"))
+    return [folder / f"engine-{key}.bin" for folder in folders]
 
 
 def cache_path() -> Path:
-    folder = os.environ.get("TRACECAP_CACHE_DIR") or platformdirs.user_cache_dir("tracecap")
-    parts = (wasm_path().parent.name, importlib.metadata.version("wasmtime"), platform.machine())
-    key = hashlib.sha256(" ".join((*parts, FIXES)).encode()).hexdigest()[:16]
-    return Path(folder) / f"engine-{key}.bin"
+    """The place in use, or else the one that is tried first."""
+    paths = cache_paths()
+    return next(filter(os.path.isfile, paths), paths[0])
 
 
 @functools.cache
@@ -35,15 +51,20 @@ def runtime() -> wasmtime.Engine:
 _compiled: list[wasmtime.Module] = []
 
 
-def compiled_module(on_compile: Callable[[], object]) -> wasmtime.Module:
+def compiled_module(progress: Progress = SILENT) -> wasmtime.Module:
     """The engine's code, from this process, from the cache, or compiled now."""
     if not _compiled:
-        path = cache_path()
-        module = _read(path)
+        paths = cache_paths()
+        module = next(filter(None, map(_read, paths)), None)
         if module is None:
-            on_compile()
+            progress.step("Compiling the SQL engine (first run only)")
             module = _compile()
-            _write(path, module)
+            code = module.serialize()
+            if not any(_write(path, code) for path in paths):
+                progress.note(
+                    "The compiled engine could not be kept, so every start will be slow."
+                    " Set TRACECAP_CACHE_DIR to a folder of yours that has room."
+                )
         _compiled.append(module)
     return _compiled[0]
 
@@ -56,27 +77,36 @@ def _checksum(code: bytes | bytearray) -> bytes:
     return int(deflate.crc32(code)).to_bytes(4, "little")
 
 
+def _is_private(status: os.stat_result) -> bool:
+    return not hasattr(os, "getuid") or (
+        status.st_uid == os.getuid() and not status.st_mode & 0o022
+    )
+
+
 def _read(path: Path) -> wasmtime.Module | None:
     # The file is native code that wasmtime runs unchecked, so it must be ours and intact.
     try:
+        if not path.is_file():
+            return None
         with path.open("rb") as file:
-            status = os.fstat(file.fileno())
-            if hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o022):
+            if not _is_private(os.fstat(file.fileno())):
                 return None
             checksum, code = file.read(4), file.read()
         if checksum != _checksum(code):
             return None
-        return wasmtime.Module.deserialize(runtime(), code)
+        return wasmtime.Module.deserialize(runtime(), code)  # which checks version and processor
     except (OSError, wasmtime.WasmtimeError):
         return None
 
 
-def _write(path: Path, module: wasmtime.Module) -> None:
-    # Without a writable cache the engine still works; it only starts slowly.
-    with suppress(OSError, TracecapError):
+def _write(path: Path, code: bytes | bytearray) -> bool:
+    try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        code = module.serialize()
         with whole_file(path) as file:
-            os.chmod(file.name, 0o600)
+            if hasattr(os, "getuid"):
+                os.fchmod(file.fileno(), 0o600)
             file.write(_checksum(code))
             file.write(code)
+    except (OSError, TracecapError):
+        return False
+    return True

@@ -1,64 +1,93 @@
-"""A native `trace_processor_shell`, driven by Perfetto's own client."""
+"""A native `trace_processor_shell`, started and reached by Perfetto's own client."""
 
 import http.client
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+from google.protobuf.message import DecodeError
 from perfetto.common.exceptions import PerfettoException
-from perfetto.trace_processor import TraceProcessor, TraceProcessorConfig
+from perfetto.trace_processor import TraceProcessorConfig
+from perfetto.trace_processor.platform import PlatformDelegate
+from perfetto.trace_processor.shell import TraceProcessorHttpSubprocess
 
-from tracecap.engine.base import Engine, LoadError, Table, to_table
+from tracecap.engine.base import Engine, LoadError, Table
+from tracecap.engine.replies import Rows, protos
 from tracecap.errors import QueryError, TracecapError
 
 _REMEDY = (
     "--trace-processor takes the path of an executable trace_processor_shell;"
     " leave it out to use the built-in engine."
 )
+_READ_BYTES = 1 << 20
+
+
+def find_shell(program: Path) -> str:
+    found = shutil.which(str(program.absolute())) or shutil.which(str(program))
+    if found is None:
+        raise TracecapError(f"{program} does not exist or is not executable.", _REMEDY)
+    return found
+
+
+def kill_all(processes: Iterable[psutil.Process]) -> None:
+    """With their children: a shell has a session of its own, and would run on by itself."""
+    for process in processes:
+        with suppress(psutil.Error):
+            children = process.children()
+            process.kill()
+            kill_all(children)
 
 
 class NativeEngine(Engine):
     def __init__(self, program: Path) -> None:
-        found = shutil.which(program.absolute()) or shutil.which(program)
-        if found is None:
-            raise TracecapError(f"{program} does not exist or is not executable.", _REMEDY)
-        self._config = TraceProcessorConfig(bin_path=found)
-        self._processor: TraceProcessor | None = None
+        self._program = find_shell(program)
+        config = TraceProcessorConfig(bin_path=self._program)
+        others = set(psutil.Process().children())
+        try:
+            self._shell = TraceProcessorHttpSubprocess(config, PlatformDelegate(), protos())
+        except BaseException as error:
+            kill_all(set(psutil.Process().children()) - others)
+            if isinstance(error, PerfettoException | OSError | http.client.HTTPException):
+                cause = f"{self._program} did not start as a trace processor."
+                raise TracecapError(cause, _REMEDY) from error
+            raise
 
     def load(self, pieces: Iterable[bytes]) -> None:
-        try:
-            with self._connected():
-                self._processor = TraceProcessor((piece for piece in pieces), config=self._config)
-        except PerfettoException as error:
-            if "failed to start" not in str(error):
-                raise LoadError(str(error)) from error
-            program = self._config.bin_path
-            raise TracecapError(
-                f"{program} did not start as a trace processor.", _REMEDY
-            ) from error
+        with self._connected():
+            for piece in pieces:
+                if fault := self._shell.parse(piece).error:
+                    raise LoadError(fault)
+            self._shell.notify_eof()
 
-    def query(self, sql: str) -> Table:
-        if self._processor is None:
-            raise TracecapError("The trace is closed.", "Open it again.")
-        try:
-            with self._connected():
-                return to_table(self._processor.query(sql))
-        except PerfettoException as error:
-            raise QueryError(str(error)) from error
+    def query(self, sql: str, *, unlimited: bool = False) -> Table:
+        # The client's own call would read an endless result until memory ran out.
+        rows = Rows(lambda data: [protos().QueryResult.FromString(data)], unlimited)
+        with self._connected():
+            request = protos().QueryArgs(sql_query=sql).SerializeToString()
+            self._shell.conn.request("POST", "/query", body=request)
+            with self._shell.conn.getresponse() as response:
+                while data := response.read1(_READ_BYTES):
+                    rows.add(data)
+            return rows.table()
 
     def close(self) -> None:
-        if self._processor:
-            self._processor.close()
-            self._processor = None
+        self.is_closed = True
+        self._shell.close()
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
         try:
             yield
-        except KeyboardInterrupt:
+        except QueryError:
+            raise
+        except (OSError, http.client.HTTPException, DecodeError, PerfettoException) as error:
+            self.close()
+            raise TracecapError(
+                f"{self._program} stopped answering: {error}.",
+                "It may have run out of memory: try a smaller trace or query.",
+            ) from error
+        except BaseException:
             self.close()
             raise
-        except (OSError, http.client.HTTPException) as error:
-            self.close()
-            raise TracecapError(f"{self._config.bin_path} failed: {error}.", _REMEDY) from error

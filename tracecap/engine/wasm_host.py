@@ -3,25 +3,23 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
+from contextlib import suppress
 from typing import Any, cast
 
+import psutil
 import wasmtime
 
 from tracecap.engine.module_cache import runtime
+from tracecap.errors import TracecapError
+from tracecap.limits.results import ENGINE_MEMORY, USE_NATIVE
 
-REQUEST_BYTES = 4 << 20
-MEMORY_LIMIT = 4 << 30  # all that a 32-bit module can address
+OnReply = Callable[[bytearray], object]
+
+_REQUEST_BYTES = 4 << 20
 _PAGE = 65536
 _ENOSYS = 52
-
-
-class EngineStoppedError(Exception):
-    """The module aborted or was interrupted, and cannot be used again."""
-
-    def __init__(self, detail: str, out_of_memory: bool) -> None:
-        super().__init__(detail)
-        self.out_of_memory = out_of_memory
+_SPARE_BYTES = 128 << 20  # of the machine's free memory, for the rows and the report
 
 
 def _unsigned(pointer: int) -> int:
@@ -34,8 +32,9 @@ class WasmHost:
     def __init__(self, module: wasmtime.Module) -> None:
         self._store = store = wasmtime.Store(runtime())
         self._log: deque[str] = deque(maxlen=3)
-        self._replies: list[bytearray] = []
-        self._out_of_memory = False
+        self._receiver: OnReply = len
+        self.refusal: TracecapError | None = None  # of memory, which the module may get by without
+        self._receiver_fault: Exception | None = None
         store.set_epoch_deadline(1)
         imports = [self._import(item) for item in module.imports]
         exports = cast(Any, wasmtime.Instance(store, module, imports).exports(store))
@@ -46,37 +45,38 @@ class WasmHost:
         i32 = wasmtime.ValType.i32()
         on_reply = wasmtime.Func(store, wasmtime.FuncType([i32, i32], []), self._on_reply)
         slot = exports["__indirect_function_table"].grow(store, 1, on_reply)
-        self._buffer = _unsigned(exports["trace_processor_rpc_init"](store, slot, REQUEST_BYTES))
+        self._buffer = _unsigned(exports["trace_processor_rpc_init"](store, slot, _REQUEST_BYTES))
         # Python handles signals only between bytecodes, so the module runs on another thread.
-        self._worker = ThreadPoolExecutor(1, "tracecap-engine")
+        self._worker = futures.ThreadPoolExecutor(1, "tracecap-engine")
+        self._running: futures.Future[None] | None = None
 
-    def request(self, message: bytes) -> bytes:
-        """Send part of a `TraceProcessorRpcStream`, and return the replies to it."""
-        running = self._worker.submit(self._exchange, message)
-        try:
-            return running.result()
-        except KeyboardInterrupt:
-            while not running.done():
-                runtime().increment_epoch()
-                time.sleep(0.01)
-            raise
-        except (wasmtime.Trap, wasmtime.WasmtimeError) as error:
-            detail = " ".join(self._log) or str(error).splitlines()[0]
-            raise EngineStoppedError(detail, self._out_of_memory) from error
+    def request(self, message: bytes, on_reply: OnReply) -> None:
+        """Send part of a `TraceProcessorRpcStream`. After any failure, only `close` will work."""
+        self._receiver, self.refusal = on_reply, None
+        self._running = self._worker.submit(self._exchange, message)
+        while not futures.wait([self._running], 0.1).done:
+            pass  # on Windows, Ctrl-C does not end a wait that has no timeout
+        fault = self._receiver_fault or self._running.exception()
+        if isinstance(fault, wasmtime.Trap | wasmtime.WasmtimeError):
+            detail = " ".join(self._log) or str(fault).splitlines()[0]
+            stopped = TracecapError(f"The built-in engine stopped: {detail}.", USE_NATIVE)
+            raise self.refusal or stopped from fault
+        if fault:
+            raise fault
 
     def close(self) -> None:
+        while self._running and not futures.wait([self._running], 0.01).done:
+            runtime().increment_epoch()
         self._worker.shutdown()
         self._store.close()
 
-    def _exchange(self, message: bytes) -> bytes:
+    def _exchange(self, message: bytes) -> None:
         self._store.set_epoch_deadline(1)
         self._log.clear()
-        for offset in range(0, len(message), REQUEST_BYTES):
-            piece = message[offset : offset + REQUEST_BYTES]
+        for offset in range(0, len(message), _REQUEST_BYTES):
+            piece = message[offset : offset + _REQUEST_BYTES]
             self._memory.write(self._store, piece, self._buffer)
             self._on_request(self._store, len(piece))
-        replies, self._replies = self._replies, []
-        return b"".join(replies)
 
     def _import(self, item: wasmtime.ImportType) -> wasmtime.Func:
         signature = cast(wasmtime.FuncType, item.type)
@@ -108,22 +108,30 @@ class WasmHost:
         return self._read(pointer, 400).split(b"\0")[0].decode(errors="replace").strip()
 
     def _on_reply(self, pointer: int, size: int) -> None:
-        if size:
-            self._replies.append(self._read(pointer, size))
+        # wasmtime keeps a callback's exception in a global, so it is never raised from here.
+        try:
+            if size and not self._receiver_fault:
+                self._receiver(self._read(pointer, size))
+        except (TracecapError, MemoryError) as error:
+            self._receiver_fault = error
+            self._store.set_epoch_deadline(0)
 
     def _resize_heap(self, requested: int) -> int:
         have, need = self._memory.data_len(self._store), _unsigned(requested)
-        ceiling = MEMORY_LIMIT - _PAGE
+        ceiling = ENGINE_MEMORY.most - _PAGE
+        smaller = "Try a shorter capture or a simpler query."
+        if need > ceiling:
+            self.refusal = ENGINE_MEMORY.refusal("The trace or query", f"{smaller} {USE_NATIVE}")
+            return 0
         # Growing by an eighth at a time keeps the calls back into Python few.
         target = min(max(need, have + have // 8), ceiling)
-        if need <= ceiling:
-            try:
+        # The system grants what it does not have, and then kills the process without a word.
+        if have < _SPARE_BYTES or target - have < psutil.virtual_memory().available - _SPARE_BYTES:
+            with suppress(wasmtime.WasmtimeError):
                 self._memory.grow(self._store, -((have - target) // _PAGE))
-            except wasmtime.WasmtimeError:
-                pass
-            else:
                 return 1
-        self._out_of_memory = True
+        cause = f"The trace or query needs more than the {have >> 20:,} MiB of memory to be had."
+        self.refusal = TracecapError(cause, smaller)
         return 0
 
     def _clock_time_get(self, clock: int, _precision: int, result: int) -> int:

@@ -1,9 +1,8 @@
 """Compares two traces, or two folders of repeated runs."""
 
-import os
 from pathlib import Path
 
-from tracecap.analysis.budget.limits import fail_over_limits, parse_percent, read_budget
+from tracecap.analysis.budget.bounds import fail_over_bounds, parse_percent, read_budget
 from tracecap.analysis.diffing.compare import compare
 from tracecap.analysis.diffing.noise import THRESHOLD_PCT
 from tracecap.analysis.diffing.result import Diff
@@ -11,8 +10,9 @@ from tracecap.analysis.diffing.samples import read_figures
 from tracecap.analysis.diffing.sides import Runs
 from tracecap.errors import TracecapError, UsageError
 from tracecap.files import StrPath
-from tracecap.pipeline.opening import open_trace, traces_in
+from tracecap.pipeline.opening import open_trace, traces_of
 from tracecap.pipeline.outputs import check_free
+from tracecap.pipeline.summarising import Comparison
 from tracecap.progress import SILENT, Progress
 
 
@@ -34,13 +34,15 @@ def diff(
     the result's `gate` says whether the limits hold. `output` is a trace to write, of both runs.
     """
     threshold_pct = parse_percent(threshold, "--threshold")
-    limits = [] if fail_over is None else fail_over_limits(fail_over)
+    limits = [] if fail_over is None else fail_over_bounds(fail_over)
     limits += [] if budget is None else read_budget(Path(budget))
-    files = {path: _files(path) for path in (Path(base), Path(new))}
+    files = {path: traces_of(path) for path in (Path(base), Path(new))}
     if output is not None:
         _check_output(Path(output), force, [file for side in files.values() for file in side])
+    comparison = Comparison(sum(map(len, files.values())))
     sides = {
-        path: read_runs(path, found, trace_processor, progress) for path, found in files.items()
+        path: read_runs(path, found, trace_processor, progress, comparison)
+        for path, found in files.items()
     }
     result = compare(sides[Path(base)], sides[Path(new)], limits, threshold_pct)
     if output is not None:
@@ -51,9 +53,13 @@ def diff(
 
 
 def read_runs(
-    path: Path, files: list[Path], trace_processor: StrPath | None, progress: Progress
+    path: Path,
+    files: list[Path],
+    trace_processor: StrPath | None = None,
+    progress: Progress = SILENT,
+    comparison: Comparison | None = None,
 ) -> Runs:
-    runs = []
+    runs, comparison = [], comparison or Comparison(len(files))
     for file in files:
         with open_trace(file, trace_processor=trace_processor, progress=progress) as trace:
             progress.step("Running the SQL")
@@ -62,20 +68,15 @@ def read_runs(
                     f"{file} is itself a diff: it holds two runs.",
                     "Compare the traces that it was made from, and keep it out of their folders.",
                 )
-            runs.append(read_figures(trace, trace.summary()))
+            comparison.admit(summary := trace.summary())
+            runs.append(read_figures(trace, summary))
     return Runs(str(path), runs)
 
 
-def _files(path: Path) -> list[Path]:
-    return traces_in(path) if os.path.isdir(path) else [path]
-
-
 def _check_output(output: Path, force: bool, inputs: list[Path]) -> None:
-    is_input = output.exists() and any(file.exists() and output.samefile(file) for file in inputs)
-    if is_input or output.suffix in (".tclog", ".md", ".html", ".csv", ".json"):
+    if output.suffix in (".tclog", ".md", ".html", ".csv", ".json"):
         raise UsageError(
-            f"The diff's trace cannot go to {output}"
-            + (", one of its inputs." if is_input else "."),
+            f"The diff's trace cannot go to {output}.",
             "Use -o DIFF.pftrace. Reports go to stdout, as in --format html > diff.html.",
         )
-    check_free(output, force)
+    check_free(output, force, inputs)

@@ -10,19 +10,20 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tracecap.analysis.trace import Trace
+import psutil
+
 from tracecap.engine.base import Table
-from tracecap.engine.loading import load_trace
-from tracecap.errors import MissingPackageError, QueryError, TracecapError
-from tracecap.pipeline.opening import as_trace_file, traces_in
-from tracecap.pipeline.trace_check import is_cut_short
+from tracecap.engine.loading import check_engine
+from tracecap.engine.native import kill_all
+from tracecap.errors import QueryError, TracecapError
+from tracecap.files import scratch_folder
+from tracecap.pipeline.opening import open_for_query, traces_of
 from tracecap.progress import SILENT, Progress
 
-_CACHE_VARIABLE = "TRACECAP_CACHE_DIR"
 _AHEAD_A_WORKER = 4  # answers wait for their turn in memory, so only a few are worked ahead
 _WRONG_FOR_ANY_TRACE = re.compile(r"syntax error|no such (table|column|function)|unrecognized")
 
@@ -33,7 +34,7 @@ class Answer:
 
     path: Path
     table: Table | None = None
-    is_cut_short: bool = False
+    damage: str | None = None
     fault: str = ""
     is_sql_fault: bool = False
 
@@ -42,7 +43,7 @@ def expanded(paths: Sequence[Path]) -> list[Path]:
     """Folders give way to the traces in and below them. Each trace comes once."""
     found: dict[str, Path] = {}
     for path in paths:
-        for trace in traces_in(path, recursive=True) if os.path.isdir(path) else [path]:
+        for trace in traces_of(path, recursive=True):
             found.setdefault(os.path.abspath(trace), trace)
     return list(found.values())
 
@@ -58,7 +59,12 @@ def query_each(
     """In the order of `paths`. A bad file is an answer; SQL that no trace could run is an error."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     jobs = min(jobs or cores or 1, len(paths))
-    with _engine_ready(trace_processor, progress), _workers(jobs) as pool:
+    check_engine(trace_processor)
+    if trace_processor is None:
+        from tracecap.engine.module_cache import compiled_module
+
+        compiled_module(progress)  # once, for the workers to find in the cache
+    with _workers(jobs) as pool:
         progress.step(f"Querying {len(paths):,} traces", len(paths))
         if pool:
             answers = _in_parallel(pool, jobs, paths, sql, trace_processor)
@@ -75,14 +81,15 @@ def query_each(
 
 def _answer(path: Path, sql: str, trace_processor: Path | None) -> Answer:
     try:
-        with as_trace_file(path) as file, Trace(path, load_trace(file, trace_processor)) as trace:
-            table, is_cut = trace.table(sql), is_cut_short(file)
+        with open_for_query(path, trace_processor) as trace:
+            table = trace.table(sql)
     except (TracecapError, OSError, MemoryError) as error:
         fault = str(error) or "Out of memory."
         return Answer(path, fault=fault, is_sql_fault=isinstance(error, QueryError))
     name = os.fsencode(path).decode(errors="backslashreplace")
-    rows = [[name, *row] for row in table.rows]
-    return Answer(path, Table(["trace", *table.columns], rows), is_cut)
+    for row in table.rows:
+        row.insert(0, name)
+    return Answer(path, Table(["trace", *table.columns], table.rows), trace.damage)
 
 
 def _in_parallel(
@@ -103,66 +110,35 @@ def _in_parallel(
 
 
 @contextmanager
-def _engine_ready(native: Path | None, progress: Progress) -> Iterator[None]:
-    """Fail once if there is no engine, and compile it once, where the workers will find it."""
-    if native:
-        from tracecap.engine.native import NativeEngine
-
-        NativeEngine(native).close()
-        yield
-        return
-    try:
-        from tracecap.engine.module_cache import cache_path, compiled_module
-    except ModuleNotFoundError as error:
-        raise MissingPackageError("The built-in SQL engine", str(error.name)) from error
-    with _writable_cache(cache_path()):
-        compiled_module(lambda: progress.step("Compiling the SQL engine (first run only)"))
-        yield
-
-
-@contextmanager
-def _writable_cache(cache: Path) -> Iterator[None]:
-    with suppress(OSError):
-        cache.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if os.path.isdir(cache.parent) and os.access(cache.parent, os.W_OK):
-        yield
-        return
-    before = os.environ.get(_CACHE_VARIABLE, "")
-    with tempfile.TemporaryDirectory(prefix="tracecap-") as os.environ[_CACHE_VARIABLE]:
-        try:
-            yield
-        finally:
-            os.environ[_CACHE_VARIABLE] = before
-
-
-@contextmanager
 def _workers(jobs: int) -> Iterator[ProcessPoolExecutor | None]:
     """Processes, because wasmtime's Python binding keeps state that threads would share."""
     if jobs <= 1:
         yield None
         return
     others = set(multiprocessing.active_children())
-    with tempfile.TemporaryDirectory(prefix="tracecap-") as scratch:
+    with scratch_folder() as scratch:
         pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start, (scratch,))
         try:
             yield pool
         except BaseException:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.terminate()  # its query may never end
+            # Their queries may never end.
+            pids = {worker.pid for worker in set(multiprocessing.active_children()) - others}
+            kill_all(child for child in psutil.Process().children() if child.pid in pids)
             raise
         finally:
             pool.shutdown()
 
 
-def _start(scratch: str) -> None:
+def _start(scratch: Path) -> None:
     """A worker leaves Ctrl-C and tidying up to its parent, and does not outlive it."""
 
     def follow_parent() -> None:
         parent = multiprocessing.parent_process()
         assert parent
         parent.join()
+        kill_all(psutil.Process().children())
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    tempfile.tempdir = scratch
+    tempfile.tempdir = str(scratch)
     threading.Thread(target=follow_parent, daemon=True).start()

@@ -1,19 +1,22 @@
 """Opens whatever can stand for a trace: itself, its log, a bundle, or a file to import."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from tracecap.analysis.trace import Trace
-from tracecap.engine.loading import load_trace
+from tracecap.engine.base import Engine, LoadError
+from tracecap.engine.loading import check_engine, load_trace
 from tracecap.errors import TracecapError
 from tracecap.eventlog.reader import LogReader, is_log
-from tracecap.files import StrPath
+from tracecap.files import StrPath, scratch_folder
+from tracecap.limits.results import BUILTIN_TRACE, NATIVE_TRACE
 from tracecap.pipeline import bundle, foreign
-from tracecap.pipeline.trace_check import opening_bytes
+from tracecap.pipeline.trace_check import check_trace, label_of, not_a_trace_error
 from tracecap.progress import SILENT, Progress
+from tracecap.sql.issues import REBUILD, Damage
 
 TRACE_SUFFIXES = (".pftrace", ".perfetto-trace")
 
@@ -29,8 +32,8 @@ def as_trace_file(
     if not (is_ours or format_name):
         yield path
         return
-    with tempfile.TemporaryDirectory(prefix="tracecap-") as folder:
-        trace = Path(folder, f"{path.stem[:50]}.pftrace")
+    with scratch_folder() as folder:
+        trace = folder / f"{path.stem[:50]}.pftrace"
         if format_name:
             foreign.import_as_trace(path, format_name, trace, progress)
         elif not is_bundle:
@@ -46,8 +49,8 @@ def as_trace_file(
 def as_log_file(path: Path) -> Iterator[Path | None]:
     """`path` if it is a log, the log in a bundle, or the log of the same run beside a trace."""
     if bundle.is_bundle(path):
-        with tempfile.TemporaryDirectory(prefix="tracecap-") as folder:
-            log = Path(folder, f"{path.stem[:50]}.tclog")
+        with scratch_folder() as folder:
+            log = folder / f"{path.stem[:50]}.tclog"
             yield log if bundle.unpack(path, bundle.LOG, log) else None
     elif is_log(path):
         yield path
@@ -57,13 +60,12 @@ def as_log_file(path: Path) -> Iterator[Path | None]:
 
 
 def _are_one_run(trace: Path, log: Path) -> bool:
-    """Whether the trace's first packet, which holds its opening record, has the log's run id."""
-    reader, opening = LogReader(log), opening_bytes(trace)
+    reader = LogReader(log)
     try:
         next(iter(reader))
     except TracecapError:
         return False
-    return reader.run_id.encode() in opening
+    return reader.run_id == label_of(trace)
 
 
 def open_trace(
@@ -74,11 +76,45 @@ def open_trace(
     `trace_processor` is a native `trace_processor_shell` to use.
     """
     native = None if trace_processor is None else Path(trace_processor)
-    with as_trace_file(Path(path), progress, keep_chrome=False) as file:
-        return Trace(Path(path), load_trace(file, native, progress))
+    return Trace(Path(path), partial(_load, Path(path), native, progress, keep_chrome=False))
 
 
-def traces_in(folder: Path, *, recursive: bool = False) -> list[Path]:
+def open_for_query(path: Path, native: Path | None, progress: Progress = SILENT) -> Trace:
+    """Like `open_trace`, but a plain Chrome trace is loaded as it is, with all that it holds."""
+    return Trace(path, partial(_load, path, native, progress, keep_chrome=True))
+
+
+def _load(
+    path: Path, native: Path | None, progress: Progress, *, keep_chrome: bool
+) -> tuple[Engine, Damage | None]:
+    check_engine(native)
+    with as_trace_file(path, progress, keep_chrome=keep_chrome) as file:
+        damage = check_trace(file, NATIVE_TRACE if native else BUILTIN_TRACE, path)
+        try:
+            return load_trace(file, native, progress), damage
+        except TracecapError as error:
+            if damage is Damage.CHANGED:  # and so, most likely, the engine stopped
+                raise TracecapError(damage.of(path), REBUILD) from error
+            raise
+        except LoadError as error:
+            raise _unreadable(path, str(error), damage) from error
+
+
+def _unreadable(path: Path, reason: str, damage: Damage | None) -> TracecapError:
+    if "Unknown trace type" in reason:
+        return not_a_trace_error(path)
+    if damage:
+        return TracecapError(damage.of(path), REBUILD)
+    reason = reason.strip().splitlines()[0].rstrip(".")
+    return TracecapError(f"{path} is damaged or is not a trace: {reason}.", REBUILD)
+
+
+def traces_of(path: Path, *, recursive: bool = False) -> list[Path]:
+    """`path` itself or, if it is a folder, the traces in it."""
+    return _traces_in(path, recursive) if os.path.isdir(path) else [path]
+
+
+def _traces_in(folder: Path, recursive: bool) -> list[Path]:
     """A folder's traces, bundles and logs, sorted. A log beside its trace is the same run."""
 
     def refuse(error: OSError) -> None:

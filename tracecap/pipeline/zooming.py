@@ -3,20 +3,28 @@
 from pathlib import Path
 
 from tracecap.analysis.trace import Trace
-from tracecap.errors import TracecapError
+from tracecap.errors import LimitError, MissingPackageError, TracecapError
 from tracecap.pipeline.opening import open_trace
-from tracecap.pipeline.trace_check import opening_bytes
+from tracecap.pipeline.seal import DIFF_LABEL
+from tracecap.pipeline.trace_check import label_of
 from tracecap.progress import SILENT, Progress
 
 Span = tuple[int, int]
 
 
-def find_focus(path: Path, frame: int | None, progress: Progress = SILENT) -> Span | None:
+def find_focus(
+    path: Path, frame: int | None, native: Path | None = None, progress: Progress = SILENT
+) -> Span | None:
     """The `frame`, or else a diff's typical inferences. Any other trace is not even loaded."""
-    if frame is None and b"Typical inference" not in opening_bytes(path):
+    if frame is None and label_of(path) != DIFF_LABEL:
         return None
-    with open_trace(path, progress=progress) as trace:
-        return _typical(trace) if frame is None else _frame(trace, frame)
+    try:
+        with open_trace(path, trace_processor=native, progress=progress) as trace:
+            return _typical(trace) if frame is None else _frame(trace, frame)
+    except (MissingPackageError, LimitError):
+        if frame is None:
+            return None  # the UI can show it all the same
+        raise
 
 
 def _typical(trace: Trace) -> Span | None:

@@ -11,9 +11,10 @@ from tracecap.artifacts.dvm import TablePointer, Trailer
 from tracecap.artifacts.json_tables import Candidate
 from tracecap.artifacts.sizes import BinarySizes
 from tracecap.render import units
-from tracecap.render.bar_table import Column, fitted
+from tracecap.render.bar_table import Column
 from tracecap.render.escaping import for_terminal
 from tracecap.render.json_text import to_json
+from tracecap.render.screen import fitted
 from tracecap.render.summary_lines import shortened
 
 Artifact = ModelCosts | BinarySizes | Trailer

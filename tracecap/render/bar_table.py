@@ -8,8 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from tracecap.render.escaping import for_terminal
-from tracecap.render.summary_lines import shortened
+from tracecap.render.screen import fitted, printable
 
 _GAP = "  "
 _BAR_CELLS = range(6, 17)
@@ -43,17 +42,6 @@ class Column:
     def padded(self, text: str) -> str:
         padding = " " * (self.width - cell_len(text))
         return _GAP + (text + padding if self.is_text else padding + text)
-
-
-def printable(text: str, console: Console) -> str:
-    """Escaped before it is measured, so that columns line up where the encoding lacks a letter."""
-    return for_terminal(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
-
-
-def fitted(text: str, width: int) -> str:
-    """Shortened to `width` cells, of which a character takes up to two."""
-    short = shortened(text, width)
-    return short if cell_len(short) <= width else shortened(text, max(width // 2, 4))
 
 
 def bar_table(

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from tracecap.analysis.diffing.result import Change, Diff, Gate, LayerChange
+from tracecap.analysis.diffing.result import MOVED, Change, Diff, LayerChange
 from tracecap.analysis.metrics import describe
 from tracecap.eventlog.vocabulary import Value
 from tracecap.render import units
 
-_MOVED = ("regressed", "improved")
 _NAMED_LAYERS = 3
 
 
@@ -78,9 +77,9 @@ def culprit_line(diff: Diff) -> str:
     moved = [
         layer
         for layer in _by_size(diff.layers)
-        if layer.verdict in _MOVED or (layer.delta and not (layer.base and layer.new))
+        if layer.verdict in MOVED or (layer.delta and not (layer.base and layer.new))
     ]
-    if diff.verdict in _MOVED:
+    if diff.verdict in MOVED:
         causes = [layer for layer in moved if layer.delta * total > 0 and not layer.sublayer]
         named, share = [], 0.0
         for layer in causes[:_NAMED_LAYERS]:
@@ -94,7 +93,7 @@ def culprit_line(diff: Diff) -> str:
     found = [
         f"{describe(one.name).label} {one.verdict} ({change_text(one).partition(' ')[0]})"
         for one in others
-        if one.verdict in _MOVED
+        if one.verdict in MOVED
     ]
     found[:0] = [
         f"{layer.name} {layer_status(layer)} ({layer_times(layer)[2]})"
@@ -194,9 +193,3 @@ def fact_text(value: Value | None) -> str:
 
 def fact_lines(diff: Diff) -> list[tuple[str, str]]:
     return [(one.key, f"{fact_text(one.base)} -> {fact_text(one.new)}") for one in diff.facts]
-
-
-def gate_lines(gate: Gate) -> list[tuple[str, str]]:
-    """(outcome, text), failures first."""
-    checks = sorted(gate.checks, key=lambda check: check.outcome == "passed")
-    return [(one.outcome, f"{one.metric}, limit {one.limit}. {one.reason}") for one in checks]

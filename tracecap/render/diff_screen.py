@@ -6,10 +6,10 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from tracecap.analysis.diffing.result import Change, Diff, Gate, LayerChange
+from tracecap.analysis.diffing.result import MOVED, Change, Diff, LayerChange
 from tracecap.render import diff_lines as words
-from tracecap.render.bar_table import Column, fitted, printable
-from tracecap.render.summary_screen import labelled
+from tracecap.render.bar_table import Column
+from tracecap.render.screen import fitted, labelled, print_blocks, print_gate, printable, sentence
 
 # A title, and rows of a name, a cell for each of _HEADERS, and a status.
 Section = tuple[str, Sequence[Sequence[str]]]
@@ -30,7 +30,7 @@ _STYLES = {
 
 def print_diff(diff: Diff, console: Console) -> None:
     def text(plain: str, style: str = "") -> Text:
-        return Text(fitted(printable(plain, console), 400), style)
+        return sentence(plain, console, style)
 
     head = [
         ("Verdict", Text(diff.verdict, _STYLES[diff.verdict])),
@@ -50,25 +50,12 @@ def print_diff(diff: Diff, console: Console) -> None:
             text(f"{diff.base.path} -> {diff.new.path}", "bold"),
             *labelled([line for line in head if line[1]], console),
         ],
-        *(list(_table(title, rows, console)) for title, rows in sections),
-        list(labelled(foot, console)),
+        *(_table(title, rows, console) for title, rows in sections),
+        labelled(foot, console),
     )
-    screen = Text("\n\n").join(Text("\n").join(lines) for lines in blocks if lines)
-    console.print(screen, soft_wrap=True)
+    print_blocks(blocks, console)
     if diff.gate:
         print_gate(diff.gate, console)
-
-
-def print_gate(gate: Gate, console: Console, subject: str = "") -> None:
-    outcome = Text("passed", "bold green") if gate.passed else Text("failed", "bold red")
-    lines = [("Gate", outcome + Text(printable(f"  {subject}".rstrip(), console), "not bold dim"))]
-    checks = words.gate_lines(gate)
-    for status, text in checks[: 2 * MAX_ROWS]:
-        line = fitted(printable(f"{status}: {text}", console), 400)
-        lines.append(("", Text(line, "dim" if status == "passed" else "red")))
-    if more := checks[2 * MAX_ROWS :]:
-        lines.append(("", Text(f"and {len(more):,} more: --format json lists them all", "dim")))
-    console.print(Text("\n").join([Text(), *labelled(lines, console)]), soft_wrap=True)
 
 
 def _table(title: str, rows: Sequence[Sequence[str]], console: Console) -> Iterator[Text]:
@@ -101,7 +88,7 @@ def _table(title: str, rows: Sequence[Sequence[str]], console: Console) -> Itera
     for number, (name, word) in enumerate(zip(names, status, strict=True)):
         line = Text(set_cell_size(f"  {fitted(name, width - 2)}", width))
         line.append("".join(column.padded(column.cells[number]) for column in columns))
-        style = _STYLES[word] if word in ("regressed", "improved") else "dim"
+        style = _STYLES[word] if word in MOVED else "dim"
         line.append(f"  {fitted(word, 40)}", style)
         line.rstrip()
         yield line
@@ -125,8 +112,7 @@ def _layers(diff: Diff) -> Section:
 
 def _layer_name(diff: Diff, layer: LayerChange) -> str:
     """With its index, since names repeat."""
-    index = layer.base_index if layer.new_index is None else layer.new_index
-    return f"{index:>{len(str(len(diff.layers)))}} {layer.name}"
+    return f"{layer.index:>{len(str(len(diff.layers)))}} {layer.name}"
 
 
 def _layer_cycles(diff: Diff) -> Section:
@@ -147,11 +133,7 @@ def _operators(diff: Diff) -> Section:
 
 
 def _metrics(diff: Diff) -> Iterator[Section]:
-    shown = [
-        one
-        for one in diff.metrics
-        if one.name in _ALWAYS_SHOWN or one.verdict in ("regressed", "improved")
-    ]
+    shown = [one for one in diff.metrics if one.name in _ALWAYS_SHOWN or one.verdict in MOVED]
     for title, is_time in ("Inference", True), ("Counts and sizes", False):
         own = [one for one in shown if (one.unit in ("ns", "ticks", "fps")) == is_time]
         yield _changes(title, own, [words.metric_label(diff, one) for one in own], len(own))

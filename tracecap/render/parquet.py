@@ -76,8 +76,7 @@ def write_parquet(tables: Iterable[Table], path: Path) -> int:
         waiting, count = list[list[Cell]](), 0
         for table in tables:
             if not types:
-                (keys,) = Table(table.columns, [list(table.columns)]).records()
-                types = {key: _ColumnType(key) for key in keys}
+                types = {key: _ColumnType(key) for key in table.keys}
             waiting += table.rows
             count += len(table.rows)
             if len(waiting) >= ROW_GROUP_ROWS:

@@ -8,9 +8,8 @@ from rich.console import Console
 from rich.text import Text
 
 from tracecap.analysis.summary import Summary
-from tracecap.render.bar_table import fitted, printable
+from tracecap.render.screen import fitted, labelled, print_blocks, print_gate, printable, sentence
 from tracecap.render.side_by_side import Row, compare
-from tracecap.render.summary_screen import labelled
 
 MAX_ROWS = {"Run": 10, "Stages": 10, "Operators": 5, "Layers": 15}
 _LABEL_CELLS = 26
@@ -63,15 +62,18 @@ def print_side_by_side(summaries: Sequence[Summary], console: Console) -> None:
 
     for first in range(0, len(summaries), at_once):
         columns = range(first, min(first + at_once, len(summaries)))
-        console.print(Text("\n").join([*lines(columns), Text()]), soft_wrap=True)
+        print_blocks([[*lines(columns), Text()]], console)
     notes = [(_MARK, table.notes[0]), *(("note", note) for note in table.notes[1:])]
     if any("estimated" in row.timings for row in rows):
         notes.append(("~", "An estimate, which is never ranked."))
     for name, one in zip(table.columns, summaries, strict=True):
         grave = [issue for issue in one.validity.issues if issue.severity != "note"]
         notes += [(issue.severity, f"{name}: {issue.message}") for issue in grave[:1]]
-    texts = [(label, Text(fitted(printable(text, console), 300))) for label, text in notes]
-    console.print(Text("\n").join(labelled(texts, console)), soft_wrap=True)
+    texts = [(label, sentence(text, console)) for label, text in notes]
+    print_blocks([labelled(texts, console)], console)
+    for one in summaries:
+        if one.gate:
+            print_gate(one.gate, console, one.trace)
 
 
 def _mark(row: Row, column: int) -> str:

@@ -1,9 +1,10 @@
 """The parts of a summary that the screen and the reports word alike, as plain text."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from tracecap.analysis.summary import Issue, Part, Summary
+from tracecap.analysis.budget.result import Gate
+from tracecap.analysis.summary import Issue, Layer, Part, Summary
 from tracecap.render import units
 from tracecap.render.escaping import for_terminal
 
@@ -53,6 +54,22 @@ def issues_by_code(summary: Summary) -> list[Issue]:
 
 def issue_tag(issue: Issue) -> str:
     return f"[{issue.code}{f', {issue.count:,} times' if issue.count > 1 else ''}]"
+
+
+def gate_lines(gate: Gate) -> list[tuple[str, str]]:
+    """(outcome, text), failures first."""
+    checks = sorted(gate.checks, key=lambda check: check.outcome == "passed")
+    return [(one.outcome, f"{one.metric}, limit {one.limit}. {one.reason}") for one in checks]
+
+
+def ranks_by_cycles(summary: Summary) -> bool:
+    return all(x.cycles_share_pct is not None for x in summary.layers if not x.sublayer)
+
+
+def layer_share(summary: Summary) -> Callable[[Layer], float | None]:
+    """What a layer is ranked by: its share of the cycles if all are known, or else of the time."""
+    by_cycles = ranks_by_cycles(summary)
+    return lambda layer: layer.cycles_share_pct if by_cycles else layer.share_pct
 
 
 def shortened(name: str, width: int) -> str:

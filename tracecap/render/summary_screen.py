@@ -8,7 +8,15 @@ from rich.text import Text
 
 from tracecap.analysis.summary import Summary
 from tracecap.render import units
-from tracecap.render.bar_table import printable
+from tracecap.render.screen import (
+    STYLES,
+    Line,
+    labelled,
+    print_blocks,
+    print_gate,
+    printable,
+    sentence,
+)
 from tracecap.render.slow_frame_lines import deadline_lines, flight_lines, slow_frame_line
 from tracecap.render.summary_details import detail_lines
 from tracecap.render.summary_lines import (
@@ -16,48 +24,32 @@ from tracecap.render.summary_lines import (
     issue_tag,
     issues_by_code,
     percentiles,
-    shortened,
 )
 from tracecap.render.summary_tables import breakdown_lines, top_layer_lines
 
-Line = tuple[str, Text]
-
 MAX_ISSUES = 5
 MAX_SLOW_FRAMES = 3
-_MAX_TEXT_CELLS = 300
 _LEADING_DETAILS = ("Cycles", "Bottleneck")
 _MAX_REMEDY_LINES = 6
-_LABEL_WIDTH = 11
-_STYLES = {
-    "valid": "bold green",
-    "degraded": "bold yellow",
-    "invalid": "bold red",
-    "error": "red",
-    "warning": "yellow",
-    "note": "dim",
-}
 _EXTENT_WORDS = {"layers": "sum of layers", "pipeline": "pipeline only"}
 
 
 def print_summary(summary: Summary, console: Console) -> None:
     run = summary.run
     facts = ", ".join(filter(None, (run.source, run.device)))
-    title = Text(_fitted(run.model or Path(summary.trace).name, console), "bold")
-    console.print(title + Text(f"  {_fitted(facts, console)}".rstrip(), "not bold dim"))
+    title = sentence(run.model or Path(summary.trace).name, console, "bold")
+    console.print(title + sentence(f"  {facts}".rstrip(), console, "not bold dim"))
     leading, trailing = _details(summary, console)
     blocks = (
-        list(labelled([*_headline(summary, console), *leading], console)),
-        list(breakdown_lines(summary, console)),
-        list(top_layer_lines(summary, console)),
-        list(labelled(_slow_frames(summary, console), console)),
-        list(labelled([*trailing, *_verdict(summary, console)], console)),
+        labelled([*_headline(summary, console), *leading], console),
+        breakdown_lines(summary, console),
+        top_layer_lines(summary, console),
+        labelled(_slow_frames(summary, console), console),
+        labelled([*trailing, *_verdict(summary, console)], console),
     )
-    screen = Text("\n\n").join(Text("\n").join(lines) for lines in blocks if lines)
-    console.print(screen, soft_wrap=True)
-
-
-def _fitted(text: str, console: Console) -> str:
-    return shortened(printable(text, console), _MAX_TEXT_CELLS)
+    print_blocks(blocks, console)
+    if summary.gate:
+        print_gate(summary.gate, console)
 
 
 def _details(summary: Summary, console: Console) -> tuple[list[Line], list[Line]]:
@@ -68,7 +60,7 @@ def _details(summary: Summary, console: Console) -> tuple[list[Line], list[Line]
     for label, text in detail_lines(summary):
         section = label or section
         lines = leading if section in _LEADING_DETAILS else trailing
-        lines.append((label, Text(_fitted(text, console))))
+        lines.append((label, sentence(text, console)))
     return leading, trailing
 
 
@@ -76,22 +68,10 @@ def _slow_frames(summary: Summary, console: Console) -> list[Line]:
     slow, lines = summary.slow_frames or [], deadline_lines(summary)
     for position, frame in enumerate(slow[:MAX_SLOW_FRAMES]):
         lines.append(("" if position else "Slowest", slow_frame_line(frame)))
-    shown = [(label, Text(_fitted(text, console))) for label, text in lines]
+    shown = [(label, sentence(text, console)) for label, text in lines]
     if (more := len(slow) - MAX_SLOW_FRAMES) > 0:
         shown.append(("", Text(f"and {more} more: --format markdown lists them", "dim")))
     return shown
-
-
-def labelled(lines: list[Line], console: Console) -> Iterator[Text]:
-    width = max(console.width - _LABEL_WIDTH, 20)
-    for label, text in lines:
-        for position, piece in enumerate(text.wrap(console, width, overflow="fold")):
-            shown = "" if position else label
-            line = Text.assemble((shown, _STYLES.get(label.strip(), "bold")))
-            line.pad_right(_LABEL_WIDTH - len(shown))
-            line.append_text(piece)
-            line.rstrip()
-            yield line
 
 
 def _headline(summary: Summary, console: Console) -> Iterator[Line]:
@@ -107,8 +87,8 @@ def _headline(summary: Summary, console: Console) -> Iterator[Line]:
         figures.append(Text.assemble((units.rate(runs.fps), "bold cyan"), " FPS"))
     line = Text("   ").join(figures)
     if runs.extent:
-        words = _EXTENT_WORDS.get(runs.extent) or _fitted(runs.extent, console)
-        yield "Time", Text(f"{words}: ") + line
+        words = _EXTENT_WORDS.get(runs.extent) or runs.extent
+        yield "Time", sentence(f"{words}: ", console) + line
     else:
         yield "Latency", line
     yield "", Text(basis_line(summary), "dim")
@@ -117,14 +97,14 @@ def _headline(summary: Summary, console: Console) -> Iterator[Line]:
 
 def _verdict(summary: Summary, console: Console) -> Iterator[Line]:
     verdict = summary.validity.verdict
-    yield "Verdict", Text(verdict, _STYLES[verdict])
+    yield "Verdict", Text(verdict, STYLES[verdict])
     issues = issues_by_code(summary)
     for issue in issues[:MAX_ISSUES]:
-        tag = _fitted(issue_tag(issue), console)
-        text = Text.assemble(_fitted(issue.message, console), " ", (tag, "dim"))
+        tag = sentence(issue_tag(issue), console, "dim")
+        text = Text.assemble(sentence(issue.message, console), " ", tag)
         if issue.remedy and issue.severity != "note":
             for line in issue.remedy.split("\n")[:_MAX_REMEDY_LINES]:
-                text.append("\n" + _fitted(line, console))
+                text.append("\n").append(sentence(line, console))
         yield f"  {printable(issue.severity, console)}", text
     if len(issues) > MAX_ISSUES:
         yield "", Text(f"and {len(issues) - MAX_ISSUES} more: --format json lists them all", "dim")

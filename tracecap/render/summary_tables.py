@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from tracecap.analysis.summary import Layer, Stage, Summary
+from tracecap.analysis.summary import Stage, Summary
 from tracecap.render import units
-from tracecap.render.bar_table import Column, Row, bar_table, fitted, printable
+from tracecap.render.bar_table import Column, Row, bar_table
+from tracecap.render.screen import fitted, printable
 from tracecap.render.summary_details import part_name
-from tracecap.render.summary_lines import nested
+from tracecap.render.summary_lines import layer_share, nested, ranks_by_cycles
 
 TOP_LAYERS = 5
 MAX_PARTS = 10
@@ -63,11 +64,7 @@ def top_layer_lines(summary: Summary, console: Console) -> Iterator[Text]:
     layers = [layer for layer in summary.layers if not layer.sublayer]
     if not layers:
         return
-    by_cycles = all(layer.cycles_share_pct is not None for layer in layers)
-
-    def share(layer: Layer) -> float | None:
-        return layer.cycles_share_pct if by_cycles else layer.share_pct
-
+    by_cycles, share = ranks_by_cycles(summary), layer_share(summary)
     top = sorted(layers, key=lambda layer: -(share(layer) or 0))[:TOP_LAYERS]
     digits = max(len(str(layer.index)) for layer in top)
     rows = [Row(f"  {x.index:>{digits}} ", x.name, share(x), x.timing) for x in top]

@@ -47,7 +47,7 @@ FROM found;
 CREATE OR REPLACE PERFETTO VIEW tracecap_drop_stats (
   -- The run.
   run LONG,
-  -- The reason given for dropping them.
+  -- The reason given for dropping them. A flight recording keeps 24, and calls the rest `other`.
   reason STRING,
   -- Frames dropped.
   count LONG
@@ -58,7 +58,7 @@ WHERE counted = 0 AND excluded = 'dropped'
   AND run NOT IN (SELECT run FROM _tracecap_whole)
 GROUP BY run, reason
 UNION ALL
-SELECT run, reason, count FROM tracecap_flight_drop
+SELECT run, reason, count FROM _tracecap_whole_drop
 ORDER BY run, count DESC, reason;
 
 -- The longest wait from one counted result to the next. It never spans a warm-up run, set-up or

@@ -48,8 +48,13 @@ FROM bin;
 -- A bin's values are taken to be spread evenly over it. The two extremes are known exactly.
 CREATE OR REPLACE PERFETTO TABLE _tracecap_whole_percentile AS
 WITH wanted(percent) AS (VALUES (50), (95), (99)),
+-- After a kill, the histogram may be a little older than the run's count.
+binned AS (SELECT run, sum(count) AS count FROM _tracecap_bin GROUP BY run),
 place AS (
-  SELECT w.*, percent, (w.count - 1) * percent / 100.0 AS place FROM _tracecap_whole AS w, wanted
+  SELECT w.run, w.scale, w.least, w.most, b.count, percent, (b.count - 1) * percent / 100.0 AS place
+  FROM _tracecap_whole AS w
+  JOIN binned AS b ON b.run = w.run
+  CROSS JOIN wanted
 ),
 neighbour AS (
   SELECT *, CAST(place AS INT) AS rank, 1 - (place - CAST(place AS INT)) AS weight FROM place
@@ -144,14 +149,7 @@ JOIN _tracecap_unit AS u ON u.run = b.run
 ORDER BY b.run, b.low;
 
 -- Every dropped frame of such a run, by reason.
-CREATE OR REPLACE PERFETTO VIEW tracecap_flight_drop (
-  -- The run.
-  run LONG,
-  -- The reason given. After 24 different ones, the rest are `other`.
-  reason STRING,
-  -- Frames dropped for it.
-  count LONG
-) AS
+CREATE OR REPLACE PERFETTO VIEW _tracecap_whole_drop AS
 SELECT f.run, j.key AS reason, j.value AS count
 FROM tracecap_fact AS f, json_each(iif(json_valid(f.value), f.value, '{}')) AS j
 WHERE f.key = 'flight.drops';

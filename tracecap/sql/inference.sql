@@ -26,9 +26,7 @@ CREATE OR REPLACE PERFETTO TABLE _tracecap_frame_args AS
 SELECT
   a.arg_set_id,
   a.int_value AS frame,
-  CASE extract_arg(a.arg_set_id, 'debug.timing')
-    WHEN 'measured' THEN 0 WHEN 'placed' THEN 1 WHEN 'aggregate' THEN 2 ELSE 3
-  END AS doubt,
+  _tracecap_doubt!(a.arg_set_id) AS doubt,
   a.arg_set_id IN (SELECT arg_set_id FROM args WHERE key = 'debug.enclosing') AS is_enclosed,
   a.arg_set_id NOT IN (SELECT arg_set_id FROM _tracecap_marks WHERE left_out) AS sound
 FROM args AS a

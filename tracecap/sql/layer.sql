@@ -10,9 +10,7 @@ SELECT
   a.int_value AS layer_index,
   extract_arg(a.arg_set_id, 'debug.frame') AS frame,
   extract_arg(a.arg_set_id, 'debug.cycles') AS cycles,
-  CASE extract_arg(a.arg_set_id, 'debug.timing')
-    WHEN 'measured' THEN 0 WHEN 'placed' THEN 1 WHEN 'aggregate' THEN 2 ELSE 3
-  END AS doubt,
+  _tracecap_doubt!(a.arg_set_id) AS doubt,
   a.arg_set_id NOT IN (SELECT arg_set_id FROM _tracecap_marks WHERE left_out) AS sound,
   a.arg_set_id IN (SELECT arg_set_id FROM args WHERE key = 'debug.counted') AS vouched_for
 FROM args AS a
@@ -42,7 +40,7 @@ SELECT
     WHEN a.frame IS NULL THEN coalesce(s.parent_id, -1) NOT IN (
       SELECT id FROM _tracecap_frame WHERE counted = 0
       UNION ALL
-      SELECT id FROM _tracecap_stage WHERE NOT counted
+      SELECT id FROM _tracecap_stage_row WHERE kind IS NULL
     )
     ELSE (SELECT counted FROM _tracecap_frame AS f WHERE f.frame = a.frame AND +f.run = t.run) IS 1
   END AS counted,
@@ -264,6 +262,16 @@ JOIN _tracecap_timing AS t ON t.doubt = o.doubt
 JOIN _tracecap_layer_sum AS s ON s.run = o.run
 ORDER BY o.run, o.total DESC, o.op;
 
+-- The slices that can carry a layer's numbers.
+CREATE OR REPLACE PERFETTO VIEW _tracecap_bearer AS
+SELECT run, frame, layer_index, name, counted, arg_set_id FROM _tracecap_layer
+UNION ALL
+SELECT t.run, a.frame, a.layer_index, s.name, a.sound, s.arg_set_id
+FROM slice AS s
+CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
+CROSS JOIN _tracecap_layer_args AS a ON a.arg_set_id = s.arg_set_id
+WHERE s.category = 'layer_values';
+
 -- Every number that a source attached to a layer, such as PMU counts. It includes the passes
 -- that counted events but no time, which have no layer slices.
 CREATE OR REPLACE PERFETTO VIEW tracecap_layer_value (
@@ -282,15 +290,6 @@ CREATE OR REPLACE PERFETTO VIEW tracecap_layer_value (
   -- 1 if the metrics count it, else 0.
   counted BOOL
 ) AS
-WITH bearer AS (
-  SELECT run, frame, layer_index, name, counted, arg_set_id FROM _tracecap_layer
-  UNION ALL
-  SELECT t.run, a.frame, a.layer_index, s.name, a.sound, s.arg_set_id
-  FROM slice AS s
-  CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
-  CROSS JOIN _tracecap_layer_args AS a ON a.arg_set_id = s.arg_set_id
-  WHERE s.category = 'layer_values'
-)
 SELECT
   b.run,
   b.frame,
@@ -299,7 +298,7 @@ SELECT
   substr(a.key, length('debug.') + 1) AS key,
   coalesce(a.int_value, a.real_value) AS value,
   b.counted
-FROM bearer AS b
+FROM _tracecap_bearer AS b
 CROSS JOIN args AS a ON a.arg_set_id = b.arg_set_id
 WHERE +a.value_type IN ('int', 'real')
   AND +a.key NOT IN (

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.resources import files
 
+from tracecap.sql.issues import WORDS
+
 _DEFINITION = re.compile(
-    r"^((?:--.*\n)*)CREATE OR REPLACE PERFETTO (?:VIEW|TABLE) (\w+)(?s:.*?);$"
+    r"^((?:--.*\n)*)CREATE OR REPLACE PERFETTO (?:VIEW|TABLE|MACRO) (\w+)(?s:.*?);$"
     r"(?:\nCREATE OR REPLACE PERFETTO INDEX .*;$)?",
     re.MULTILINE,
 )
@@ -50,6 +52,8 @@ def _prose(comment: str) -> str:
 
 
 def _topic(text: str) -> Topic:
+    for placeholder, words in WORDS.items():
+        text = text.replace(placeholder, f"'{words}'")
     title, _, doc = text.partition("\n\n")[0].partition("\n")
     found = []
     for match in _DEFINITION.finditer(text):
@@ -73,25 +77,31 @@ def topics() -> dict[str, Topic]:
 
 
 @functools.cache
+def _needs() -> dict[str, list[str]]:
+    """For each definition, the others that it refers to."""
+    items = {item.name: item for topic in topics().values() for item in topic.definitions}
+    mentions = {name: _mentioned(item.sql) - {name} for name, item in items.items()}
+    return {name: [other for other in items if other in mentions[name]] for name in items}
+
+
+@functools.cache
 def definitions() -> dict[str, Definition]:
     """By name, each after all that it refers to."""
     by_name = {item.name: item for topic in topics().values() for item in topic.definitions}
-    needs = {name: _mentioned(item.sql, by_name, but=name) for name, item in by_name.items()}
-    return {name: by_name[name] for name in graphlib.TopologicalSorter(needs).static_order()}
+    return {name: by_name[name] for name in graphlib.TopologicalSorter(_needs()).static_order()}
 
 
-def _mentioned(sql: str, known: Iterable[str], but: str = "") -> list[str]:
-    names = {name.lower() for name in _OUR_NAME.findall(sql)}
-    return [name for name in known if name in names and name != but]
+def _mentioned(sql: str) -> set[str]:
+    return {name.lower() for name in _OUR_NAME.findall(sql)}
 
 
 def needed_by(sql: str) -> list[Definition]:
     """What must exist before `sql` runs, in order. Some take time, so the rest are left out."""
     known = definitions()
-    wanted = set(known if _LISTS_TABLES.search(sql) else _mentioned(sql, known))
+    wanted = set(known) if _LISTS_TABLES.search(sql) else _mentioned(sql)
     for name in reversed(known):
         if name in wanted:
-            wanted.update(_mentioned(known[name].sql, known))
+            wanted.update(_needs()[name])
     return [item for name, item in known.items() if name in wanted]
 
 

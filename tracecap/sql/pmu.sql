@@ -2,18 +2,24 @@
 -- A processor counts only a few events at once, so a source may repeat the model in passes. Passes
 -- are separate executions: only their medians are joined, by layer index.
 
+CREATE OR REPLACE PERFETTO TABLE _tracecap_pmu_args AS
+SELECT arg_set_id, id, hash(key) AS counter, 1.0 * coalesce(int_value, real_value) AS value
+FROM args
+WHERE key GLOB 'debug.*PMU_*' AND value_type IN ('int', 'real');
+
 CREATE OR REPLACE PERFETTO TABLE _tracecap_pmu AS
-SELECT
-  run,
-  layer_index,
-  key AS counter,
-  count(*) AS count,
-  percentile(value, 50) AS p50
-FROM tracecap_layer_value
-WHERE key GLOB '*PMU_*' AND counted
-GROUP BY hash(run, layer_index, key)
--- A limit of 0 spares a trace with no counts the pass over its layers.
-LIMIT (SELECT iif(EXISTS (SELECT 1 FROM args WHERE key GLOB 'debug.*PMU_*'), -1, 0));
+WITH total AS MATERIALIZED (
+  SELECT b.run, b.layer_index, a.id AS example, count(*) AS count, percentile(a.value, 50) AS p50
+  FROM _tracecap_bearer AS b
+  CROSS JOIN _tracecap_pmu_args AS a ON a.arg_set_id = b.arg_set_id
+  WHERE b.counted
+  GROUP BY hash(b.run, b.layer_index, a.counter)
+  -- A limit of 0 spares a trace with no counts the pass over its layers.
+  LIMIT (SELECT iif(EXISTS (SELECT 1 FROM _tracecap_pmu_args), -1, 0))
+)
+SELECT t.run, t.layer_index, substr(a.key, length('debug.') + 1) AS counter, t.count, t.p50
+FROM total AS t
+CROSS JOIN args AS a ON a.id = t.example;
 
 -- One row for each layer and PMU counter, which is any layer argument with `PMU_` in its name.
 CREATE OR REPLACE PERFETTO VIEW tracecap_layer_pmu (

@@ -95,3 +95,8 @@ WITH label(doubt, timing) AS (
   VALUES (0, 'measured'), (1, 'placed'), (2, 'aggregate'), (3, 'estimated')
 )
 SELECT * FROM label;
+
+CREATE OR REPLACE PERFETTO MACRO _tracecap_doubt(arguments Expr) RETURNS Expr AS
+CASE extract_arg($arguments, 'debug.timing')
+  WHEN 'measured' THEN 0 WHEN 'placed' THEN 1 WHEN 'aggregate' THEN 2 ELSE 3
+END;

@@ -16,6 +16,13 @@ WHERE +s.category IN ('gc', 'interrupt') AND s.ts + s.dur > f.ts AND +t.run = f.
 GROUP BY f.id, kind, s.name
 HAVING overlap >= max(f.dur - f.p50) / 10;
 
+-- The samples of clocks and queues, sorted so that one counter's are found at once.
+CREATE OR REPLACE PERFETTO TABLE _tracecap_level AS
+SELECT track_id, ts, value
+FROM counter
+WHERE +track_id IN (SELECT id FROM counter_track WHERE unit = 'MHz' OR name LIKE '%queue%')
+ORDER BY track_id, ts;
+
 -- A counter holds its value, so the sample before the frame counts too.
 CREATE OR REPLACE PERFETTO VIEW _tracecap_slow_level AS
 WITH watched AS MATERIALIZED (
@@ -25,12 +32,13 @@ WITH watched AS MATERIALIZED (
     t.name,
     k.unit IS 'MHz' AS is_clock,
     c.*,
-    coalesce((SELECT max(ts) FROM counter WHERE track_id = t.id AND ts <= f.ts), f.ts) AS since
+    coalesce((SELECT max(+ts) FROM _tracecap_level WHERE track_id = t.id AND ts <= f.ts), f.ts)
+      AS since
   FROM _tracecap_counter_totals AS c
   CROSS JOIN _tracecap_track AS t ON t.id = c.track_id
   CROSS JOIN counter_track AS k ON k.id = c.track_id
   CROSS JOIN _tracecap_slow AS f ON f.run = t.run
-  WHERE c.least < c.most AND (k.unit IS 'MHz' OR t.name LIKE '%queue%')
+  WHERE c.least < c.most
 )
 SELECT
   w.inference,
@@ -38,7 +46,7 @@ SELECT
   w.name,
   iif(w.is_clock, min(c.value), max(c.value)) AS level
 FROM watched AS w
-CROSS JOIN counter AS c ON c.ts >= w.since AND c.ts <= w.until AND c.track_id = w.track_id
+CROSS JOIN _tracecap_level AS c ON c.track_id = w.track_id AND c.ts >= w.since AND c.ts <= w.until
 GROUP BY w.inference, w.track_id
 HAVING iif(w.is_clock, level < 0.9 * w.mean, level = w.most AND level >= max(1.5 * w.mean, 2));
 

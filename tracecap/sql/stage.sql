@@ -11,9 +11,7 @@ SELECT
   s.dur,
   s.parent_id,
   s.arg_set_id,
-  coalesce(a.doubt, CASE extract_arg(s.arg_set_id, 'debug.timing')
-    WHEN 'measured' THEN 0 WHEN 'placed' THEN 1 WHEN 'aggregate' THEN 2 ELSE 3
-  END) AS doubt,
+  coalesce(a.doubt, _tracecap_doubt!(s.arg_set_id)) AS doubt,
   a.is_enclosed,
   s.dur >= 0 AND iif(
     a.frame IS NULL,
@@ -28,6 +26,21 @@ CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
 LEFT JOIN _tracecap_frame_args AS a ON a.arg_set_id = s.arg_set_id
 LEFT JOIN _tracecap_frame AS f ON f.frame = a.frame AND +f.run = t.run
 WHERE s.category = 'stage';
+
+-- The one pass that joins every stage to its frame. `kind` stands for its run and name, since the
+-- engine sorts one integer much faster. A stage that is not drawn inside its inference is `loose`,
+-- and is cut to that one's bounds.
+CREATE OR REPLACE PERFETTO TABLE _tracecap_stage_row AS
+SELECT
+  id,
+  iif(counted, hash(run, coalesce(name, '')), NULL) AS kind,
+  dur,
+  doubt,
+  inference_id,
+  parent_id IS NOT inference_id AND NOT is_enclosed AS loose,
+  max(ts, inference_start) AS ts,
+  min(ts + dur, inference_end) AS until
+FROM _tracecap_stage;
 
 -- Without an index, joining the public view by frame would take quadratic time.
 CREATE OR REPLACE PERFETTO TABLE _tracecap_stage_indexed AS
@@ -76,15 +89,14 @@ WITH total AS MATERIALIZED (
     min(id) AS example,
     max(doubt) AS doubt,
     count(*) AS count,
-    count(frame) AS in_frames,
+    count(inference_id) AS in_frames,
     sum(dur) AS total,
     percentile(dur, 50) AS p50,
     percentile(dur, 95) AS p95,
     percentile(dur, 99) AS p99
-  FROM _tracecap_stage
-  WHERE counted
-  -- One integer sorts much faster than the columns that it stands for.
-  GROUP BY hash(run, coalesce(name, ''))
+  FROM _tracecap_stage_row
+  WHERE kind IS NOT NULL
+  GROUP BY kind
 )
 SELECT
   s.run,

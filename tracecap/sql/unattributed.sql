@@ -4,9 +4,9 @@
 
 -- Parts that are not drawn inside their inference, cut to its bounds.
 CREATE OR REPLACE PERFETTO TABLE _tracecap_loose_part AS
-SELECT inference_id, max(ts, inference_start) AS ts, min(ts + dur, inference_end) AS until
-FROM _tracecap_stage
-WHERE parent_id IS NOT inference_id AND NOT is_enclosed AND inference_id IS NOT NULL
+SELECT inference_id, ts, until
+FROM _tracecap_stage_row
+WHERE loose = 1 AND inference_id IS NOT NULL
 UNION ALL
 SELECT f.id, max(s.ts, f.ts), min(s.ts + s.dur, f.ts + f.dur)
 FROM slice AS s

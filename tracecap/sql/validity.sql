@@ -1,6 +1,10 @@
 -- # Validity
 -- Issues are stored in the trace. SQL adds one of its own, for a trace that is not whole.
 
+-- tracecap checks the file's checksum as it loads it, and puts what it finds here.
+CREATE OR REPLACE PERFETTO TABLE _tracecap_file_damage AS
+SELECT '' AS message;
+
 -- A cut or damaged trace can load without complaint, so the closing record says what to expect.
 CREATE OR REPLACE PERFETTO TABLE _tracecap_not_whole AS
 WITH found AS (
@@ -15,14 +19,12 @@ WITH found AS (
 )
 SELECT
   r.run,
-  iif(
-    r.closing_args IS NULL,
-    'The trace is cut short: its closing record is missing.',
-    'The trace is damaged: it does not hold what its closing record lists.'
-  ) AS message
+  coalesce(nullif(d.message, ''), iif(r.closing_args IS NULL, '{cut}', '{changed}')) AS message
 FROM _tracecap_record AS r
 JOIN found AS f ON f.run = r.run
-WHERE f.slices - 2 IS NOT extract_arg(r.closing_args, 'debug.slices')
+CROSS JOIN _tracecap_file_damage AS d
+WHERE d.message != ''
+  OR f.slices - 2 IS NOT extract_arg(r.closing_args, 'debug.slices')
   OR f.samples IS NOT extract_arg(r.closing_args, 'debug.samples')
   OR EXISTS (SELECT 1 FROM slice WHERE dur < 0);
 
@@ -55,15 +57,7 @@ FROM slice AS s
 CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
 WHERE s.category = 'issue'
 UNION ALL
-SELECT
-  run,
-  'trace.incomplete',
-  'error',
-  message,
-  'Copy the trace again, or rebuild it with: tracecap convert RUN.tclog --force',
-  NULL,
-  NULL
-FROM _tracecap_not_whole;
+SELECT run, '{code}', '{severity}', message, '{remedy}', NULL, NULL FROM _tracecap_not_whole;
 
 -- Issues with the same code and message together, gravest first.
 CREATE OR REPLACE PERFETTO VIEW tracecap_issue_stats (

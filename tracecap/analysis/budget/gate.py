@@ -1,16 +1,18 @@
 """Holds figures to their limits. Nothing passes by default: what cannot be checked fails."""
 
 import fnmatch
+import re
 from collections.abc import Iterator, Sequence
 
-from tracecap.analysis.budget.limits import RELATIVE, Limit
+from tracecap.analysis.budget.bounds import RELATIVE, Bound
+from tracecap.analysis.budget.result import Check, Gate, Outcome
 from tracecap.analysis.diffing.changes import Changes
-from tracecap.analysis.diffing.result import Change, Check, Gate, Outcome
+from tracecap.analysis.diffing.result import Change
 from tracecap.analysis.summary import Summary
 
 
 def check_limits(
-    limits: Sequence[Limit], changes: Changes, runs: Sequence[Summary], obstacle: str = ""
+    limits: Sequence[Bound], changes: Changes, runs: Sequence[Summary], obstacle: str = ""
 ) -> Gate:
     """`obstacle` is why the two sides' totals cannot be compared, if they cannot."""
     checks = [
@@ -18,26 +20,28 @@ def check_limits(
         for run in runs
         if (issues := run.validity.issues) and run.validity.verdict == "invalid"
     ]
+    figures = _Figures(changes)
     for limit in limits:
-        checks += _checks(limit, changes, obstacle)
+        checks += _checks(limit, figures.chosen(limit), changes.has_base, obstacle)
     return Gate(all(check.outcome == "passed" for check in checks), checks)
 
 
-def _checks(limit: Limit, changes: Changes, obstacle: str) -> Iterator[Check]:
+def _checks(
+    limit: Bound, chosen: list[tuple[str, Change]], has_base: bool, obstacle: str
+) -> Iterator[Check]:
     def is_known(change: Change) -> bool:
         return change.new is not None and (limit.unit != RELATIVE or change.base is not None)
 
-    if limit.unit == RELATIVE and not changes.has_base:
+    if limit.unit == RELATIVE and not has_base:
         reason = "A limit on a change needs a baseline: use this budget with `tracecap diff`."
         yield Check(limit.metric, limit.text, "missing", reason)
         return
-    chosen = _chosen(limit, changes)
     # A layer that was added or removed has no change; it fails a limit only if it is all there is.
     known = [(name, change) for name, change in chosen if is_known(change) or change.verdict]
     if not known:
         if not limit.where_known:
             lacking = "base" if any(change.new is not None for _, change in chosen) else "new"
-            whose = f"The {lacking} side" if changes.has_base else "The run"
+            whose = f"The {lacking} side" if has_base else "The run"
             what = "cycle count for it" if chosen and limit.unit == "cycles" else "such figure"
             hint = " It needs `summary --deadline`." * (limit.metric == "deadline.misses")
             yield Check(limit.metric, limit.text, "missing", f"{whose} has no {what}.{hint}")
@@ -51,29 +55,42 @@ def _checks(limit: Limit, changes: Changes, obstacle: str) -> Iterator[Check]:
         yield Check(limit.metric, limit.text, "passed", f"All {len(found):,} are within it.")
 
 
-def _chosen(limit: Limit, changes: Changes) -> list[tuple[str, Change]]:
-    """What goes by the limit's name, or else matches it as a pattern, with a name to report."""
-    if limit.section == "layers":
-        rows = [
-            (
-                {layer.base, layer.new, f"#{layer.new_index}"} - {None, "#None"},
-                f"layers.{layer.name}" + (f" (#{layer.new_index})" if layer.new else ""),
-                cycles if limit.unit == "cycles" else time,
-            )
-            for layer, time, cycles in changes.layers
-        ]
-    else:
-        prefix = limit.metric.removesuffix(limit.name)
-        rows = [({one.name}, prefix + one.name, one) for one in getattr(changes, limit.section)]
-    exact = [(label, change) for names, label, change in rows if limit.name in names]
-    return exact or [
-        (label, change)
-        for names, label, change in rows
-        if any(fnmatch.fnmatchcase(str(name), limit.name.replace("[", "[[]")) for name in names)
-    ]
+class _Figures:
+    """Finds the figures that a limit is about, each with a name to report."""
+
+    def __init__(self, changes: Changes) -> None:
+        self._changes = changes
+        # By section, and then by each name that a figure goes by: its positions in that section.
+        self._positions: dict[str, dict[str, list[int]]] = {}
+        for section in "metrics", "stages", "operators":
+            named = enumerate(getattr(changes, section))
+            self._positions[section] = {change.name: [position] for position, change in named}
+        layers = self._positions["layers"] = {}
+        for position, (layer, _, _) in enumerate(changes.layers):
+            for name in {layer.base, layer.new, layer.new and f"#{layer.new_index}"}:
+                if name is not None:
+                    layers.setdefault(name, []).append(position)
+
+    def chosen(self, limit: Bound) -> list[tuple[str, Change]]:
+        """What goes by the limit's name, or else matches it as a pattern."""
+        known = self._positions[limit.section]
+        names = [limit.name] if limit.name in known else []
+        if not names and {"*", "?"} & set(limit.name):
+            pattern = re.compile(fnmatch.translate(limit.name.replace("[", "[[]")))
+            names = list(filter(pattern.match, known))
+        positions = sorted({position for name in names for position in known[name]})
+        return [self._figure(limit, position) for position in positions]
+
+    def _figure(self, limit: Bound, position: int) -> tuple[str, Change]:
+        if limit.section != "layers":
+            change = getattr(self._changes, limit.section)[position]
+            return limit.metric.removesuffix(limit.name) + change.name, change
+        layer, time, cycles = self._changes.layers[position]
+        label = f"layers.{layer.name}" + (f" (#{layer.new_index})" if layer.new else "")
+        return label, cycles if limit.unit == "cycles" else time
 
 
-def _judged(limit: Limit, change: Change, obstacle: str) -> tuple[Outcome, str]:
+def _judged(limit: Bound, change: Change, obstacle: str) -> tuple[Outcome, str]:
     if change.timing == "estimated":
         return "inconclusive", "It is an estimate, not a measurement."
     if limit.unit != RELATIVE:
@@ -85,7 +102,7 @@ def _judged(limit: Limit, change: Change, obstacle: str) -> tuple[Outcome, str]:
     return _by_change(limit, change)
 
 
-def _by_value(limit: Limit, change: Change) -> tuple[Outcome, str]:
+def _by_value(limit: Bound, change: Change) -> tuple[Outcome, str]:
     if change.unit != limit.unit or change.new is None:
         return "missing", f"The run has it only in {change.unit}, which the limit is not."
     within = change.new >= limit.amount if limit.is_floor else change.new <= limit.amount
@@ -96,7 +113,7 @@ def _by_value(limit: Limit, change: Change) -> tuple[Outcome, str]:
     return "failed", f"It is {value}, {'under' if limit.is_floor else 'over'} the limit."
 
 
-def _by_change(limit: Limit, change: Change) -> tuple[Outcome, str]:
+def _by_change(limit: Bound, change: Change) -> tuple[Outcome, str]:
     if change.delta_pct is None:
         grew = bool(change.new) and not limit.is_floor
         return "failed" if grew else "passed", f"It went from 0 to {change.new:,g}."

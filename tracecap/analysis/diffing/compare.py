@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tracecap.analysis.budget.bounds import Bound
 from tracecap.analysis.budget.gate import check_limits
-from tracecap.analysis.budget.limits import Limit
+from tracecap.analysis.budget.result import Gate
 from tracecap.analysis.diffing.caveats import cautions, obstacles
 from tracecap.analysis.diffing.changes import find_changes
 from tracecap.analysis.diffing.noise import CONFIDENCE_PCT, THRESHOLD_PCT, Judge, Judgement
-from tracecap.analysis.diffing.result import Change, Diff, FactChange, Gate
+from tracecap.analysis.diffing.result import Change, Diff, FactChange
 from tracecap.analysis.diffing.samples import RunFigures
 from tracecap.analysis.diffing.sides import Runs
 from tracecap.analysis.facts import differing_keys, settings
@@ -17,7 +18,7 @@ _TOTAL = "inference.p50"
 
 
 def compare(
-    base: Runs, new: Runs, limits: Sequence[Limit] = (), threshold_pct: float = THRESHOLD_PCT
+    base: Runs, new: Runs, limits: Sequence[Bound] = (), threshold_pct: float = THRESHOLD_PCT
 ) -> Diff:
     judge = Judge(threshold_pct, same_recording=base.identities == new.identities)
     changes = find_changes(base, new, judge)
@@ -54,7 +55,7 @@ def compare(
     )
 
 
-def check_run(run: RunFigures, limits: Sequence[Limit]) -> Gate:
+def check_run(run: RunFigures, limits: Sequence[Bound]) -> Gate:
     """A budget on one run, with no baseline."""
     changes = find_changes(None, Runs(run.summary.trace, [run]), Judge())
     return check_limits(limits, changes, [run.summary])

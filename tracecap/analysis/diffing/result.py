@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tracecap.analysis.budget.result import Gate
 from tracecap.analysis.results import Result
 from tracecap.analysis.summary import Summary
 from tracecap.eventlog.vocabulary import Value
@@ -11,7 +12,7 @@ Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
 # What stood for the noise: the spread of repeated `runs`, the spread within one run's `frames`,
 # or nothing, so that only the `threshold` decided.
 Basis = Literal["runs", "frames", "threshold"]
-Outcome = Literal["passed", "failed", "inconclusive", "missing", "invalid"]
+MOVED = ("regressed", "improved")
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ class LayerChange(Result):
         return self.new or self.base or ""
 
     @property
+    def index(self) -> int | None:
+        return self.base_index if self.new_index is None else self.new_index
+
+    @property
     def delta(self) -> float:
         """What it adds to the total's delta, in the total's unit."""
         return self.delta_ns or self.delta_ticks or 0.0
@@ -98,22 +103,6 @@ class Caveat(Result):
     code: str
     severity: Literal["warning", "note"]
     message: str
-
-
-@dataclass(frozen=True)
-class Check(Result):
-    """One limit on one figure."""
-
-    metric: str
-    limit: str
-    outcome: Outcome
-    reason: str
-
-
-@dataclass(frozen=True)
-class Gate(Result):
-    passed: bool
-    checks: list[Check]
 
 
 @dataclass(frozen=True)

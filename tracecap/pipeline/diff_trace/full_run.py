@@ -79,7 +79,7 @@ def read_full_run(trace: Trace, summary: Summary) -> Drawn:
 
 
 def _rows(trace: Trace, sql: str) -> list[Any]:
-    return trace.table(sql).rows
+    return trace.table(sql, unlimited=True).rows
 
 
 def _columns(rows: list[Any], width: int) -> Ints:

@@ -9,7 +9,9 @@ from tracecap.pipeline.diff_trace.drawn import Drawn
 from tracecap.pipeline.diff_trace.full_run import read_full_run
 from tracecap.pipeline.diff_trace.typical import SideName, Starts, draw_typical
 from tracecap.pipeline.opening import open_trace
+from tracecap.pipeline.seal import DIFF_LABEL, sealed
 from tracecap.progress import SILENT, Progress
+from tracecap.sql.issues import TRACE_INCOMPLETE
 from tracecap.writer.trace_writer import write_trace
 
 
@@ -26,16 +28,16 @@ def write_diff_trace(
         with open_trace(source, trace_processor=trace_processor, progress=progress) as trace:
             progress.step(f"Reading the slices of {Path(source).name}")
             runs[f"{name}: {Path(source).stem}"] = read_full_run(trace, side.summary)
-            rows = trace.query("SELECT * FROM _tracecap_typical_start")
+            rows = trace.query("SELECT * FROM _tracecap_typical_start", unlimited=True)
         starts[name] = {(row["layer_index"], row["name"]): row["start"] for row in rows}
     progress.step(f"Writing {path.name}")
-    with whole_file(path) as file:
+    with whole_file(path) as output, sealed(output, DIFF_LABEL) as file:
         if diff.total.delta is None:
             progress.note("The totals cannot be compared, so the trace has only the two runs.")
         else:
             typical = draw_typical(diff, starts)
             write_trace(typical, file, len(runs), title="Typical inference", records=False)
-        # The runs come last, since a whole trace ends with a closing record.
+        # The runs come last, so that in the UI, too, a cut leaves one without its closing record.
         for run, (title, drawn) in enumerate(runs.items()):
             write_trace(drawn, file, run, title=title)
 
@@ -43,5 +45,5 @@ def write_diff_trace(
 def _check_whole(side: Side) -> None:
     """A copy would have a closing record of its own, and so pass for whole."""
     for issue in side.summary.validity.issues:
-        if issue.code == "trace.incomplete":
+        if issue.code == TRACE_INCOMPLETE.code:
             raise TracecapError(f"{side.typical_trace}: {issue.message}", issue.remedy or "")

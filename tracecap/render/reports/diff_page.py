@@ -89,14 +89,13 @@ def _changes(title: str, noun: str, changes: list[Change]) -> Sheet:
 
 
 def _layer_row(layer: LayerChange, scale: float, with_cycles: bool) -> dict[str, Cell]:
-    index = layer.base_index if layer.new_index is None else layer.new_index
     in_ns = layer.base_ns, layer.new_ns, layer.delta_ns
     in_ticks = layer.base_ticks, layer.new_ticks, layer.delta_ticks
     times = [ticks if ns is None else ns for ns, ticks in zip(in_ns, in_ticks, strict=True)]
     cycles = layer.base_cycles, layer.new_cycles, layer.delta_cycles
     in_cycles = _figures(diff_lines.layer_cycles(layer), cycles, layer.timing, " cycles")
     return {
-        "#": Cell(str(index), index),
+        "#": Cell(str(layer.index), layer.index),
         "Layer": Cell(diff_lines.layer_label(layer), depth=layer.sublayer),
         **_figures(diff_lines.layer_times(layer), times, layer.timing),
         **(in_cycles if with_cycles else {}),

@@ -3,38 +3,27 @@
 import base64
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib.resources import files
 
 import jinja2
 from markupsafe import Markup
 
 from tracecap.analysis.latencies import Latencies
+from tracecap.limits.results import HTML_ROWS
 from tracecap.render.escaping import for_html
 from tracecap.render.reports import charts
 from tracecap.render.reports.page import Bar, Page
 from tracecap.render.summary_lines import shortened
 from tracecap.version import __version__
 
-MAX_EMBEDDED_BYTES = 8_000_000  # for all of a report's traces together
-MAX_ROWS = 5_000
 _SERIES_COLOURS = 6
 _SCROLL_FROM_ROWS = 30
 
 
-@dataclass(frozen=True)
-class Attachment:
-    """A trace for the report's buttons. Without `data` it was too large to embed."""
-
-    name: str
-    data: bytes | None
-
-
 def to_html(
-    page: Page,
-    runs: Sequence[Latencies],
-    attachments: Sequence[Attachment],
+    page: Page, runs: Sequence[Latencies], attachments: Sequence[tuple[str, bytes | None]]
 ) -> str:
+    """`attachments` are the traces for its buttons: a name, and the bytes if there was room."""
     drawn = charts.drawable(runs)
     script = _resource("report.js")
     environment = jinja2.Environment(
@@ -56,7 +45,7 @@ def to_html(
         colours=_SERIES_COLOURS,
         timings=page.timings(),
         attachments=attachments,
-        max_rows=MAX_ROWS,
+        max_rows=HTML_ROWS.most,
         scroll_from_rows=_SCROLL_FROM_ROWS,
         style=Markup(_resource("report.css")),
         script=Markup(script),

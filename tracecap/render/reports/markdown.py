@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from tracecap.limits.results import MARKDOWN_REPORT
 from tracecap.render.escaping import for_markdown
 from tracecap.render.reports.page import Bar, Cell, Page, Sheet
 from tracecap.render.summary_lines import shortened
 
-MAX_BYTES = 60_000  # GitHub takes 65,536 characters; the rest is for the user's own words
 _ROW_LIMITS = (400, 200, 100, 50, 25, 12, 6, 3, 1, 0)
 _NAME_WIDTH, _SENTENCE_WIDTH = 120, 500
 _BAR_CELLS = 12
@@ -17,7 +17,7 @@ def to_markdown(page: Page) -> str:
     """Long tables lose their last rows until the whole fits, and say so."""
     for limit in _ROW_LIMITS:
         text = "\n\n".join(_blocks(page, limit)) + "\n"
-        if len(text.encode()) <= MAX_BYTES:
+        if len(text.encode()) <= MARKDOWN_REPORT.most:
             break
     return text
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tracecap.analysis.diffing.result import Diff, Gate, LayerChange
+from tracecap.analysis.budget.result import Gate
+from tracecap.analysis.diffing.result import Diff, LayerChange
 from tracecap.analysis.summary import Summary
 from tracecap.engine.base import Table
 from tracecap.render.slow_frame_lines import slow_frame_line
@@ -21,11 +22,11 @@ DIFF_COLUMNS = (
 )
 
 
-def summaries_table(summaries: Sequence[Summary], gates: Sequence[Gate | None] = ()) -> Table:
+def summaries_table(summaries: Sequence[Summary]) -> Table:
     rows = (
         row | {"trace": summary.trace}
-        for summary, gate in zip(summaries, gates or [None] * len(summaries), strict=True)
-        for row in (*_summary_rows(summary), *_checks(gate, "value"))
+        for summary in summaries
+        for row in (*_summary_rows(summary), *_checks(summary.gate, "value"))
     )
     return _table(SUMMARY_COLUMNS, rows)
 

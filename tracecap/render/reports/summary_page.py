@@ -4,10 +4,9 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tracecap.analysis.diffing.result import Gate
+from tracecap.analysis.budget.result import Gate
 from tracecap.analysis.summary import Layer, Summary
 from tracecap.render import summary_lines, units
-from tracecap.render.diff_lines import gate_lines
 from tracecap.render.reports.page import (
     Alert,
     Cell,
@@ -25,14 +24,13 @@ from tracecap.render.summary_details import detail_lines, part_name
 TOP_LAYERS = 10
 
 
-def summaries_page(summaries: Sequence[Summary], gates: Sequence[Gate | None] = ()) -> Page:
-    gates = gates or [None] * len(summaries)
+def summaries_page(summaries: Sequence[Summary]) -> Page:
     if len(summaries) == 1:
-        return _one_run(summaries[0], gates[0])
+        return _one_run(summaries[0])
     table = compare(list(summaries))
     alerts = [Alert("note", note) for note in table.notes]
-    for name, summary, gate in zip(table.columns, summaries, gates, strict=True):
-        found = gate_alerts(gate) + issue_alerts(summary)
+    for name, summary in zip(table.columns, summaries, strict=True):
+        found = gate_alerts(summary.gate) + issue_alerts(summary)
         found += [Alert("note", text) for _, text in flight_lines(summary)]
         alerts += [replace(alert, text=f"{name}: {alert.text}") for alert in found]
     subtitle = ", ".join(table.traces)
@@ -46,7 +44,9 @@ def summaries_page(summaries: Sequence[Summary], gates: Sequence[Gate | None] = 
 
 
 def gate_alerts(gate: Gate | None) -> list[Alert]:
-    return [Alert(outcome, text) for outcome, text in gate_lines(gate)] if gate else []
+    return (
+        [Alert(outcome, text) for outcome, text in summary_lines.gate_lines(gate)] if gate else []
+    )
 
 
 def issue_alerts(summary: Summary) -> list[Alert]:
@@ -60,7 +60,7 @@ def issue_alerts(summary: Summary) -> list[Alert]:
     ]
 
 
-def _one_run(summary: Summary, gate: Gate | None) -> Page:
+def _one_run(summary: Summary) -> Page:
     run, runs = summary.run, summary.inference
     what = "Sum of layers" if runs.extent == "layers" else "Latency"
     figures = [
@@ -83,7 +83,7 @@ def _one_run(summary: Summary, gate: Gate | None) -> Page:
         summary.validity.verdict,
         figures,
         [summary_lines.basis_line(summary), *(text for _, text in flight_lines(summary))],
-        gate_alerts(gate) + issue_alerts(summary),
+        gate_alerts(summary.gate) + issue_alerts(summary),
         [
             _slow_frames(summary),
             _breakdown(summary),
@@ -133,11 +133,7 @@ def _breakdown(summary: Summary) -> Sheet:
 def _layers(summary: Summary) -> list[Sheet]:
     layers = summary.layers
     outer = [layer for layer in layers if not layer.sublayer]
-    by_cycles = all(layer.cycles_share_pct is not None for layer in outer)
-
-    def share(layer: Layer) -> float | None:
-        return layer.cycles_share_pct if by_cycles else layer.share_pct
-
+    share = summary_lines.layer_share(summary)
     any_op_adds = any(layer.op != layer.name.partition(":")[0] for layer in layers)
     largest = max((share(layer) or 0 for layer in layers), default=0)
 

@@ -7,16 +7,19 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 
 from tracecap.analysis.metrics import HIGHER_IS_BETTER, METRICS, PMU_PREFIX, TIME, describe
 from tracecap.errors import TracecapError, UsageError
 from tracecap.files import read_head
+from tracecap.limits.results import BUDGET_BOUNDS, BUDGET_FILE, BUDGET_LINE
+from tracecap.text.cleaning import without_colours
 from tracecap.text.decoding import decode_text
 from tracecap.text.durations import NS_PER_UNIT, unit_spelling
+from tracecap.text.sizes import BYTES_PER_UNIT
 
 RELATIVE = "relative"
-MAX_BUDGET_BYTES = 1 << 20
 _NAMED_BY_THE_RUN = ("stages", "layers", "operators")
 _AMOUNT = re.compile(
     r"([-+]?)\s*((?:\d[\d_]{0,24}\.?\d{0,20}|\.\d{1,20})(?:[eE][-+]?\d\d?)?)\s*(\D*)"
@@ -27,14 +30,8 @@ _UNITS = {
     "ticks": ("ticks", "1"),
     "cycles": ("cycles", "1"),
     "fps": ("fps", "1"),
-    "b": ("bytes", "1"),
+    **{unit: ("bytes", str(size)) for unit, size in BYTES_PER_UNIT.items() if unit.endswith("b")},
     "bytes": ("bytes", "1"),
-    "kb": ("bytes", "1e3"),
-    "mb": ("bytes", "1e6"),
-    "gb": ("bytes", "1e9"),
-    "kib": ("bytes", "1024"),
-    "mib": ("bytes", "1048576"),
-    "gib": ("bytes", "1073741824"),
     "uj": ("J", "1e-6"),
     "mj": ("J", "1e-3"),
     "j": ("J", "1"),
@@ -46,7 +43,9 @@ _EXAMPLES = {TIME: '"12ms"', "bytes": '"64KiB"', "J": '"1.5mJ"', "W": '"20mW"'}
 
 
 @dataclass(frozen=True)
-class Limit:
+class Bound:
+    """One limit that the user set."""
+
     section: str  # `metrics`, or one of _NAMED_BY_THE_RUN
     name: str
     text: str  # as the user wrote it
@@ -76,31 +75,40 @@ def parse_percent(given: str | float, option: str) -> float:
     return amount
 
 
-def fail_over_limits(given: str | float) -> list[Limit]:
+def fail_over_bounds(given: str | float) -> list[Bound]:
     percent = parse_percent(given, "--fail-over")
     return [
-        Limit("metrics", "inference.p50", f"+{percent:g}%", RELATIVE, percent),
-        Limit("metrics", "inference.fps", f"-{percent:g}%", RELATIVE, percent, where_known=True),
+        Bound("metrics", "inference.p50", f"+{percent:g}%", RELATIVE, percent),
+        Bound("metrics", "inference.fps", f"-{percent:g}%", RELATIVE, percent, where_known=True),
     ]
 
 
-def read_budget(path: Path) -> list[Limit]:
-    data = read_head(path, MAX_BUDGET_BYTES + 1)
-    if len(data) > MAX_BUDGET_BYTES:
-        raise TracecapError(f"{path} is over 1 MiB, too large for a budget.", "Check the path.")
+def read_budget(path: Path) -> list[Bound]:
+    return parse_budget(read_head(path, BUDGET_FILE.most + 1), path)
+
+
+def parse_budget(data: bytes, name: object) -> list[Bound]:
+    if len(data) > BUDGET_FILE.most:
+        raise BUDGET_FILE.refusal(name, "Check the path.")
+    text = without_colours(decode_text(data)).replace("\N{NO-BREAK SPACE}", " ")
+    # tomllib takes quadratic time and memory over the parts of a dotted key.
+    if max(map(len, text.split("\n"))) > BUDGET_LINE.most:
+        raise BUDGET_LINE.refusal(f"A line of {name}", "Check the path, or use a pattern.")
     try:
-        table = tomllib.loads(decode_text(data).replace("\N{NO-BREAK SPACE}", " "))
-        limits = [_limit(key, value) for key, value in _entries(table, "")]
+        entries = list(islice(_entries(tomllib.loads(text), ""), BUDGET_BOUNDS.most + 1))
     except (ValueError, RecursionError) as error:
         raise TracecapError(
-            f"{path} is not valid TOML: {error}.",
+            f"{name} is not valid TOML: {error}.",
             'A budget has lines like inference.p50 = "+5%"; quote any limit that has a unit.',
         ) from error
+    if not entries:
+        raise TracecapError(f"{name} sets no limit.", 'Add a line like inference.p50 = "+5%".')
+    if len(entries) > BUDGET_BOUNDS.most:
+        raise BUDGET_BOUNDS.refusal(name, 'Cover many layers with a pattern, such as "conv*".')
+    try:
+        return [_bound(key, value) for key, value in entries]
     except TracecapError as error:
-        raise TracecapError(f"{path}: {error.cause}", error.remedy) from error
-    if not limits:
-        raise TracecapError(f"{path} sets no limit.", 'Add a line like inference.p50 = "+5%".')
-    return limits
+        raise TracecapError(f"{name}: {error.cause}", error.remedy) from error
 
 
 def _entries(table: Mapping[str, object], prefix: str) -> Iterator[tuple[str, object]]:
@@ -113,7 +121,7 @@ def _entries(table: Mapping[str, object], prefix: str) -> Iterator[tuple[str, ob
             yield from ((prefix + key, one) for one in several)
 
 
-def _limit(key: str, value: object) -> Limit:
+def _bound(key: str, value: object) -> Bound:
     section, _, name = key.partition(".")
     if section not in _NAMED_BY_THE_RUN or not name:
         section, name = "metrics", key
@@ -130,7 +138,7 @@ def _limit(key: str, value: object) -> Limit:
     if written == "%" and (sign or own_unit != "%"):
         if sign not in ("", worse):
             raise TracecapError(f"{key} = {text} limits a change for the better.", remedy)
-        return Limit(section, name, f"{worse}{number}%", RELATIVE, float(number))
+        return Bound(section, name, f"{worse}{number}%", RELATIVE, float(number))
     spelt = unit_spelling(written)
     bare = not written or written == own_unit
     unit, scale = (own_unit, "1") if bare else _UNITS.get(spelt, ("", "1"))
@@ -138,7 +146,7 @@ def _limit(key: str, value: object) -> Limit:
     if sign or unit not in allowed | ({"cycles"} if section == "layers" else set()):
         fault = "needs a unit" if unit == TIME and not sign else "is not a limit for it"
         raise TracecapError(f"{key} = {text} {fault}.", remedy)
-    return Limit(section, name, text, unit, float(number * Decimal(scale)), written, float(scale))
+    return Bound(section, name, text, unit, float(number * Decimal(scale)), written, float(scale))
 
 
 def _check_known(key: str) -> None:

@@ -1,0 +1,109 @@
+"""How summary, diff and query grow with a run, and with each of its dimensions. All made up."""
+
+import itertools
+
+import numpy as np
+
+from benchmarks import workloads
+from benchmarks.harness import growth
+from tracecap.eventlog.columns import Arguments, Events
+from tracecap.eventlog.issues import LOG_STALLED
+from tracecap.eventlog.vocabulary import HOST_CLOCK, EventType, Kind, Track
+from tracecap.eventlog.writer import LogWriter
+from tracecap.pipeline.convert import convert
+
+# Each shape's usual size, and `write_run`'s arguments for a size.
+DIMENSIONS = {
+    "frames": (3000, lambda n: {"frames": n, "layers": 4, "stages": 3}),
+    "layers": (1000, lambda n: {"layers": n}),
+    "operator types": (1000, lambda n: {"layers": n, "ops": n}),
+    "stage names": (1000, lambda n: {"stages": n}),
+    "counters": (500, lambda n: {"counters": n}),
+    "issues": (2000, lambda n: {"issues": n}),
+    "PMU readings": (100, lambda n: {"frames": n, "layers": 50, "pmu": 4}),
+    "pauses": (2000, lambda n: {"frames": n, "stages": 1, "pause_every": 2}),
+    "facts": (1000, lambda n: {"facts": n}),
+}
+_STAGES = ("npu.h2d", "npu.compute", "npu.d2h")
+
+
+def write_run(path, *, frames=10, layers=0, ops=4, stages=0, seed=0, pmu=0, **more):
+    """Frames of stages and then layers, one after the other. One in 50 is slow."""
+    rng = np.random.default_rng(seed)
+    with LogWriter(path, live=False) as log:
+        log.fact("source.name", "synthetic benchmark data")
+        names = itertools.chain(_STAGES, (f"stage {n}" for n in itertools.count()))
+        parts = [EventType(Kind.STAGE, name) for name in itertools.islice(names, stages)]
+        parts += [
+            EventType(
+                Kind.LAYER, f"layer_{i + seed}", index=i, arguments=(("op", f"op{i % ops}x"),)
+            )
+            for i in range(layers)
+        ]
+        types = [*map(log.type, parts), log.type(EventType(Kind.INFERENCE, "inference"))]
+        lengths = rng.integers(900_000, 1_100_000, (frames, len(types)))
+        lengths[3::50] *= 20
+        starts = workloads.FIRST_NS + (np.cumsum(lengths) - lengths.ravel()).reshape(lengths.shape)
+        starts[:, -1], lengths[:, -1] = starts[:, 0], lengths.sum(axis=1) - 1000
+        frame = np.repeat(np.arange(frames), len(types))
+        is_part = np.tile(np.arange(len(types)) < len(parts), frames)
+        place = {"track": log.track(Track("main")), "clock": log.clock(HOST_CLOCK)}
+        events = Events.of(
+            len(frame),
+            type=np.tile(types, frames),
+            id=(frame + 1) * ~is_part,
+            parent=(frame + 1) * is_part,
+            frame=frame,
+            start=starts.ravel(),
+            length=lengths.ravel(),
+            **place,
+        )
+        rows = np.flatnonzero(is_part)
+        for key in ["cycles", *(f"ARM_PMU_{n}" for n in range(pmu))] if pmu else []:
+            events.annotate(Arguments.column(rows, key, rng.integers(0, 10**6, len(rows))))
+        log.events(events)
+        _add_extras(log, place, starts[:, 0].tolist(), seed, **more)
+    return convert(path).trace
+
+
+def _add_extras(log, place, starts, seed, counters=0, issues=0, pause_every=0, facts=0):
+    for number in range(counters):
+        track = log.track(Track(f"queue {number}"))
+        for position, start in enumerate(starts):
+            log.counter(track, place["clock"], start, position % 3)
+    for number in range(issues):
+        log.issue(LOG_STALLED, f"Wait {number}.")
+    setup = log.type(EventType(Kind.SPAN, "load", category="setup"))
+    for start in starts[::pause_every] if pause_every else []:
+        log.event(setup, **place, start=start - 500, length=100)
+    for number in range(facts):
+        log.fact(f"label.key{number}", seed)
+
+
+def _pairs(folder, name):
+    size, shape = DIMENSIONS[name]
+    return [
+        [write_run(folder / f"{name}-{n}-{seed}.tclog", seed=seed, **shape(n)) for seed in (0, 1)]
+        for n in (size, 10 * size)
+    ]
+
+
+def bench_growth(folder):
+    usual, tenfold = folder / "usual.tclog", folder / "tenfold.tclog"
+    workloads.write_layers(usual, 50_000)
+    workloads.write_layers(tenfold, 500_000)
+    traces = [convert(usual).trace, convert(tenfold).trace]
+    yield growth("`summary`, 50,000 slices", *(["summary", trace] for trace in traces))
+    copies = [convert(log, log.with_suffix(".2.pftrace")).trace for log in (usual, tenfold)]
+    pairs = zip(traces, copies, strict=True)
+    yield growth("`diff`, 50,000 slices a side", *(["diff", *pair] for pair in pairs))
+    sql = "--sql", "SELECT * FROM tracecap_layer", "--format", "csv"
+    yield growth("`query`, 50,000 rows", *(["query", trace, *sql] for trace in traces))
+
+
+def bench_dimensions(folder):
+    """A diff summarises both sides and, with `-o`, reads all their slices back."""
+    for name, (size, _) in DIMENSIONS.items():
+        more = "--format", "html", "-o", folder / "diff.pftrace", "--force"
+        commands = (["diff", *pair, *more] for pair in _pairs(folder, name))
+        yield growth(f"`diff -o --format html`, {size:,} {name}", *commands)
