@@ -40,6 +40,6 @@ def convert(
     check_free(trace, force)
     timeline = Timeline(reader, clock_hz)
     progress.step(f"Converting {log.name}", size)
-    with whole_file(trace) as file, sealed(file, reader.run_id) as output:
+    with whole_file(trace) as whole, sealed(whole, reader.run_id) as output:
         write_trace(timeline, output, on_block=lambda: progress.update(reader.position))
     return Converted(trace, timeline.has_error)
