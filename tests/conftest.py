@@ -42,3 +42,9 @@ def log(tmp_path):
     from tests.support.logs import LogBuilder
 
     return LogBuilder(tmp_path)
+
+
+@pytest.fixture
+def lower(monkeypatch):
+    """Sets a `Limit` to a size that a test can reach."""
+    return lambda limit, most: monkeypatch.setitem(vars(limit), "most", most)

@@ -4,7 +4,6 @@ import os
 import pty
 import signal
 import threading
-from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -13,7 +12,7 @@ import pytest
 from tests.support.command import run_capped, running, tracecap, wait_until
 from tests.support.native import native_shell
 from tracecap import TracecapError, open_trace
-from tracecap.engine import replies, wasm_host
+from tracecap.engine import wasm_host
 from tracecap.errors import LimitError
 from tracecap.limits.results import RESULT_CELLS
 
@@ -98,8 +97,8 @@ def test_the_prompt_goes_on_after_ctrl_c(path):
     assert "count\n1\n" in out
 
 
-def test_endless_rows_stop_and_the_trace_goes_on(path, native, monkeypatch):
-    monkeypatch.setattr(replies, "RESULT_CELLS", replace(RESULT_CELLS, most=100_000))
+def test_endless_rows_stop_and_the_trace_goes_on(path, native, lower):
+    lower(RESULT_CELLS, 100_000)
     with open_trace(path, trace_processor=native) as trace:
         with pytest.raises(LimitError, match=r"which is 100,000 cells\. Ask for fewer"):
             trace.query(f"{NUMBERS} SELECT NULL FROM n")

@@ -1,25 +1,14 @@
 """A program that goes past one of the Recorder's limits runs on, and its trace says so."""
 
-from dataclasses import replace
-
-import pytest
-
 from tests.support.logs import load, rows
 from tracecap import Recorder
-from tracecap.pipeline.recorder import journal
+from tracecap.limits.captures import NAMES, OPEN_SPANS
 
 WARNINGS = "SELECT message FROM tracecap_issue WHERE code = 'recorder.limit_passed'"
 
 
-@pytest.fixture
-def lower(monkeypatch):
-    return lambda name, most: monkeypatch.setattr(
-        journal, name, replace(getattr(journal, name), most=most)
-    )
-
-
 def test_further_names_become_arguments(lower):
-    lower("NAMES", 3)
+    lower(NAMES, 3)
     with Recorder("run.pftrace") as recorder:
         for number in range(3):
             with recorder.inference(f"i{number}"), recorder.stage(f"s{number}"):
@@ -47,7 +36,7 @@ def test_further_counters_are_left_out():
 
 
 def test_forgotten_frames_are_cut_short_and_let_go(lower):
-    lower("OPEN_SPANS", 2)
+    lower(OPEN_SPANS, 2)
     with Recorder("run.pftrace") as recorder:
         frames = [recorder.begin_frame() for _ in range(5)]
         recorder._log.settle()

@@ -8,7 +8,8 @@ import pytest
 
 from tests.support.logs import rows
 from tracecap.eventlog.vocabulary import Clock, Flag, Kind
-from tracecap.timeline import backlog, timeline
+from tracecap.limits.logs import WAITING
+from tracecap.timeline import timeline
 
 NAMES = [
     "conv",
@@ -65,10 +66,10 @@ def random_spans(rng, first_tick, frames):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_every_slice_comes_back_exact(seed, log, monkeypatch):
+def test_every_slice_comes_back_exact(seed, log, monkeypatch, lower):
     rng = random.Random(seed)
     monkeypatch.setattr(timeline, "BLOCK_EVENTS", rng.choice([1, 50, 10_000]))
-    monkeypatch.setattr(backlog, "MAX_WAITING", rng.choice([6, 10_000]))
+    lower(WAITING, rng.choice([6, 10_000]))
     clock = CLOCKS[seed % len(CLOCKS)]
     period = 2**clock.bits
     first_tick = period - 500 if clock.bits < 64 else rng.choice([1000, 1_800_000_000 * 10**9])

@@ -36,3 +36,13 @@ FLIGHT_MEMORY = Limit(
 DROP_REASONS = Limit(
     "a flight recording's reasons for drops", 24, beyond="Further ones are counted as `other`."
 )
+FIRMWARE_OPEN = Limit(
+    "a firmware's spans that are open at once",
+    4096,
+    beyond="The oldest are taken to have lost their ends, and are `partial`.",
+)
+FIRMWARE_UNNAMED = Limit(
+    "a firmware's records that wait for their names",
+    1 << 18,
+    beyond="They are drawn with the names that have come so far.",
+)

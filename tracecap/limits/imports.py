@@ -36,9 +36,6 @@ TFLM_OPERATORS = Limit(
     16_384,  # four times what its profiler can hold
     beyond="The inference is not recognised as one.",
 )
-TFLM_TAG = Limit(
-    "the length of a TFLite Micro tag", 1000, "characters", "Its line is reported as unreadable."
-)
 HPX_COUNTERS = Limit(
     "counters in an hpx pass, or columns in its table",
     256,
@@ -48,7 +45,7 @@ HPX_ITERATION = Limit(
     "one iteration on the hpx wire",
     4 << 20,
     "bytes",
-    "It is lost, and `hpx.iterations_lost` says why. So is one with too many layers.",
+    "It is lost, and the trace has `hpx.iterations_lost`. So is one with too many layers.",
 )
 HPX_KEYS = Limit("different keys in one hpx boot", 500, beyond="The rest are not kept as facts.")
 HPX_REPORTS = Limit(

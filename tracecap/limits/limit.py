@@ -8,7 +8,7 @@ _BYTE_UNITS = (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10))
 _DECIMAL_UNITS = (("GB", 10**9), ("MB", 10**6), ("kB", 10**3))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Limit:
     what: str  # reads well after "the limit on"
     most: int

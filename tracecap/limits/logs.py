@@ -28,10 +28,9 @@ CLOCKS = Limit(
 )
 FACTS = Limit("different facts about a run", 10_000, beyond=_LEFT_OUT)
 FACT_TEXT = Limit("the size of a run's facts together", 8_000_000, "characters", _LEFT_OUT)
-LANES = Limit("slices that overlap without nesting", 20_000, beyond=_LEFT_OUT)
 NESTING = Limit(
     "the nesting of slices",
-    200,
+    200,  # the trace processor drops slices that are much deeper
     "levels",
     "Deeper ones go on a lane of their own. Those with no measured start are left out, and the"
     " trace has `log.limit`.",

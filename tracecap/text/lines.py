@@ -7,7 +7,6 @@ from tracecap.limits.imports import LINE
 from tracecap.text.cleaning import clean_lines, without_escapes, without_logger
 from tracecap.text.decoding import LineEnds, Transcoder, decode_narrow
 
-MAX_LINE_BYTES = LINE.most
 # Ends a line that was cut at the limit, so that it cannot pass for a whole one.
 _CUT_MARK = b"\x81"
 

@@ -1,31 +1,34 @@
 """Holds events back until their whole tree has been read, within a fixed amount of memory."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tracecap.eventlog.columns import Events, Ints, Mask
 from tracecap.eventlog.vocabulary import Flag
+from tracecap.limits.limit import Limit
+from tracecap.limits.logs import OPEN_SPANS, WAITING
 from tracecap.timeline.forest import Forest, parent_rows
 
-# Beyond this, the oldest events go ahead without their parents, on lanes of their own.
-MAX_WAITING = 400_000
 _TO_BE_REPLACED = Flag.OPEN | Flag.PROVISIONAL
 
 
 class Backlog:
-    def __init__(self) -> None:
+    def __init__(self, on_limit: Callable[[Limit], object]) -> None:
+        self._on_limit = on_limit
         self._waiting = Events()
 
     def add(self, events: Events) -> Events:
         """Take in `events`, and return every tree that is now whole."""
-        events = _without_replaced(Events.join([self._waiting, events]))
+        events = self._within_limit(_without_replaced(Events.join([self._waiting, events])))
         forest = Forest(parent_rows(events))
         unfinished = (events.flags & _TO_BE_REPLACED) != 0
         held = np.zeros(len(events), bool)
         held[forest.root[unfinished | ((forest.parent < 0) & (events.parent != 0))]] = True
         waits: Mask = held[forest.root]
         waiting = np.flatnonzero(waits)
-        if len(waiting) > MAX_WAITING:
-            held[forest.root[waiting[: -MAX_WAITING // 2]]] = False
+        if len(waiting) > WAITING.most:
+            held[forest.root[waiting[: -WAITING.most // 2]]] = False
             waits = held[forest.root] | unfinished
             waiting = np.flatnonzero(waits)
         self._waiting = events.take(waiting)
@@ -44,6 +47,15 @@ class Backlog:
     def drain(self) -> Events:
         events, self._waiting = self._waiting, Events()
         return events
+
+    def _within_limit(self, events: Events) -> Events:
+        unfinished = np.flatnonzero(events.flags & _TO_BE_REPLACED)
+        if len(unfinished) <= OPEN_SPANS.most:
+            return events
+        self._on_limit(OPEN_SPANS)
+        keep = np.ones(len(events), bool)
+        keep[unfinished[: -OPEN_SPANS.most]] = False
+        return events.where(keep)
 
 
 def _without_replaced(events: Events) -> Events:

@@ -6,17 +6,10 @@ from fractions import Fraction
 import numpy as np
 
 from tracecap.eventlog.catalog import Catalog
-from tracecap.eventlog.columns import Events, Ints, Mask
+from tracecap.eventlog.columns import Events, Ints, Mask, distinct
 from tracecap.eventlog.vocabulary import NO_START, Clock, SyncPoint
 from tracecap.timeline.ticks import MAX_NS, TickScale
 from tracecap.timeline.traits import Traits
-
-
-def distinct(column: Ints) -> list[int]:
-    """The values in a column of small numbers."""
-    if len(column) and (column == column[0]).all():
-        return [int(column[0])]
-    return [int(value) for value in np.flatnonzero(np.bincount(column))]
 
 
 class Clocks:

@@ -1,5 +1,6 @@
 """Lays out whole trees of events: starts, nesting, lanes, flows and the arguments they imply."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +9,12 @@ from numpy.typing import NDArray
 from tracecap.eventlog.catalog import Catalog
 from tracecap.eventlog.columns import Arguments, Events, Ints, Mask
 from tracecap.eventlog.vocabulary import NO_FRAME, Flag, Kind, Rule
+from tracecap.limits.limit import Limit
+from tracecap.limits.logs import NESTING
 from tracecap.timeline.clocks import Clocks
 from tracecap.timeline.forest import Forest, parent_rows
 from tracecap.timeline.lanes import Lanes
+from tracecap.timeline.losses import PARTS_IN_DOUBT
 from tracecap.timeline.nesting import Nesting, nest
 from tracecap.timeline.placing import Placer
 from tracecap.timeline.traits import Timing, Traits
@@ -35,7 +39,10 @@ class Drawing:
 
 
 class Layout:
-    def __init__(self, catalog: Catalog, traits: Traits, clocks: Clocks) -> None:
+    def __init__(
+        self, catalog: Catalog, traits: Traits, clocks: Clocks, on_limit: Callable[[Limit], object]
+    ) -> None:
+        self._on_limit = on_limit
         self._catalog, self._traits, self._clocks = catalog, traits, clocks
         self._placer = Placer(traits)
         self._lanes = Lanes()
@@ -68,6 +75,12 @@ class Layout:
     def _placed(self, events: Events) -> tuple[Events, Forest]:
         forest = Forest(parent_rows(events))
         sound = self._clocks.align(events, forest.root)
+        if forest.depth.max(initial=0) > NESTING.most:
+            # Placing goes level by level, so its time grows with the depth.
+            too_deep = (forest.depth > NESTING.most) & ~self._traits.measured[events.type]
+            if too_deep.any():
+                self._on_limit(NESTING)
+                sound = sound & ~too_deep
         while not (sound := sound & self._can_be_placed(events, forest)).all():
             self.unplaceable += int((~sound).sum())
             events = events.where(sound)
@@ -76,11 +89,12 @@ class Layout:
         return events, forest
 
     def _can_be_placed(self, events: Events, forest: Forest) -> Mask | np.bool_:
-        """A share of a parent that is lost has no length, and its placed children no start."""
-        is_share = self._traits.rule == Rule.SHARE
-        if not is_share.any():
+        """A share has no length without its parent and siblings, nor its children a start."""
+        if not (self._traits.rule == Rule.SHARE).any():
             return np.True_
-        placeable: Mask = ~is_share[events.type[forest.root]] | self._traits.measured[events.type]
+        is_share = self._traits.rule[events.type] == Rule.SHARE
+        placeable: Mask = ~is_share[forest.root] | self._traits.measured[events.type]
+        placeable &= ~is_share | (events.flags[forest.parent] & PARTS_IN_DOUBT == 0)
         return placeable
 
     def _link_frames(self, events: Events, rows: Ints) -> tuple[Ints, Ints, Mask]:

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracecap.eventlog.columns import Events, Ints, Mask
+from tracecap.limits.logs import NESTING
 from tracecap.timeline.forest import Forest, by_parent, group_starts
-
-MAX_DEPTH = 200  # the trace processor drops slices that are much deeper
 
 
 @dataclass
@@ -29,8 +28,8 @@ def nest(events: Events, forest: Forest, is_span: Mask) -> Nesting:
     ends = starts + events.length
     nested = (parent >= 0) & is_span & is_span[parent] & (events.track == events.track[parent])
     nested &= (starts >= starts[parent]) & (ends <= ends[parent])
-    if len(forest.levels) > MAX_DEPTH:
-        nested &= forest.depth % MAX_DEPTH != 0
+    if len(forest.levels) > NESTING.most:
+        nested &= forest.depth % NESTING.most != 0
     children = _clear_of_siblings(by_parent(np.flatnonzero(nested), parent), parent, starts, ends)
     nested[:] = False
     nested[children] = True

@@ -5,14 +5,16 @@ from fractions import Fraction
 
 import numpy as np
 
-from tracecap.eventlog.columns import Events
+from tracecap.eventlog.columns import Events, distinct
 from tracecap.eventlog.gaps import mark_gap
 from tracecap.eventlog.reader import Damage, LogReader
 from tracecap.eventlog.sink import Sink
-from tracecap.eventlog.vocabulary import NO_FRAME, Flag, Kind, Value
+from tracecap.eventlog.vocabulary import NO_FRAME, Fact, Flag, Kind, Value
+from tracecap.limits.limit import Limit
+from tracecap.limits.logs import FACT_TEXT, FACTS
 from tracecap.timeline import issues
 from tracecap.timeline.backlog import Backlog
-from tracecap.timeline.clocks import Clocks, distinct
+from tracecap.timeline.clocks import Clocks
 from tracecap.timeline.layout import Drawing, Layout
 from tracecap.timeline.losses import Losses, exclude
 from tracecap.timeline.traits import Traits
@@ -31,9 +33,11 @@ class Timeline:
         self._own = Sink(log.catalog)  # for the gaps and issues that the timeline adds
         self._traits = Traits(log.catalog)
         self._clocks = Clocks(log.catalog, clock_hz)
-        self._layout = Layout(log.catalog, self._traits, self._clocks)
-        self._backlog = Backlog()
-        self._losses = Losses(self._own)
+        self._layout = Layout(log.catalog, self._traits, self._clocks, self._limit_passed)
+        self._backlog = Backlog(self._limit_passed)
+        self._losses = Losses(self._own, self._traits)
+        self._limits_passed: dict[Limit, None] = {}
+        self._fact_text = 0
         self._span_clocks: dict[int, None] = {}  # in order of use
         self._inference_clock: int | None = None
         self._anything_counts = False
@@ -43,14 +47,16 @@ class Timeline:
         waiting, after_loss = 0, False
         for item in self._log:
             if isinstance(item, Damage):
-                yield from self._draw(self._admit(blocks))
-                waiting = 0
-                self._backlog.close_open_spans(self._clocks.last_reading)
+                if self._losses.draws_each_place:
+                    yield from self._draw(self._admit(blocks))
+                    waiting = 0
+                    self._backlog.close_open_spans(self._clocks.last_reading)
                 self._losses.damaged(item)
                 after_loss = bool(item.chunks_lost)
                 continue
             self.facts["run.id"] = self._log.run_id
-            self.facts.update((fact.key, fact.value) for fact in item.facts)
+            for fact in item.facts:
+                self._add_fact(fact)
             for point in item.sync_points:
                 self._clocks.add_sync(point)
             self._losses.examine(item, after_loss)
@@ -64,6 +70,21 @@ class Timeline:
         yield from self._draw(self._leftovers())
         self._conclude()
         yield from self._draw(self._admit([]))
+
+    def _limit_passed(self, limit: Limit) -> None:
+        self._limits_passed[limit] = None
+
+    def _add_fact(self, fact: Fact) -> None:
+        known = self.facts.get(fact.key)
+        growth = len(str(fact.value)) + (len(fact.key) if known is None else -len(str(known)))
+        if known is None and len(self.facts) >= FACTS.most:
+            self._limit_passed(FACTS)
+        elif self._fact_text + growth > FACT_TEXT.most:
+            self._limit_passed(FACT_TEXT)
+            self.facts.pop(fact.key, None)  # its earlier value no longer holds
+        else:
+            self.facts[fact.key] = fact.value
+            self._fact_text += growth
 
     def _own_events(self) -> list[Events]:
         return [item for item in self._own.drain().timed if isinstance(item, Events)]
@@ -120,6 +141,9 @@ class Timeline:
         own, layout = self._own, self._layout
         if not self._log.closed_in_order:
             own.issue(issues.LOG_ENDED_EARLY, "The capture ended early: its log was never closed.")
+        self._losses.conclude()
+        for limit in self._limits_passed:
+            own.limit_passed(limit, "The log")
         if layout.unplaceable:
             own.issue(issues.UNPLACEABLE, f"Events that cannot be drawn: {layout.unplaceable:,}.")
         if layout.overruns:

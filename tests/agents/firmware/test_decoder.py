@@ -16,9 +16,9 @@ from tests.standins.firmware_wire import (
     frame,
     varints,
 )
-from tracecap.agents.firmware.pairing import MAX_OPEN
 from tracecap.agents.firmware.settings import Settings
 from tracecap.eventlog.vocabulary import Kind
+from tracecap.limits.captures import FIRMWARE_OPEN
 
 
 def of_kind(found, kind):
@@ -137,7 +137,7 @@ def test_unbalanced_calls_are_named_and_memory_stays_bounded():
     twice = wire.begin(SPAN, "twice")
     wire.end(twice, 5)
     wire.end(twice, 5)
-    for _ in range(MAX_OPEN + 10):
+    for _ in range(FIRMWARE_OPEN.most + 10):
         wire.begin(SPAN, "never")
     found, report = decode(wire.bytes())
     assert [row for row in of_kind(found, Kind.SPAN) if not row[2]] == [("twice", 5, None)]

@@ -5,9 +5,8 @@ import numpy as np
 from tracecap.agents.firmware.dictionary import NO_NAME, Dictionary, Excerpt
 from tracecap.agents.firmware.drawing import Mark
 from tracecap.agents.firmware.records import NAME_MASK, NAME_SHIFT, TYPE_MASK, Header, Records, Type
+from tracecap.limits.captures import FIRMWARE_UNNAMED
 
-# The dictionary comes round every 1,024 events, so by now it is not going to.
-MAX_WAITING_ROWS = 1 << 18
 _COUNTER_PERIOD = 1 << 32
 
 
@@ -67,7 +66,7 @@ class Boot:
 
     @property
     def is_ready(self) -> bool:
-        if self._rows > MAX_WAITING_ROWS:
+        if self._rows > FIRMWARE_UNNAMED.most:
             return True
         if self.dictionary.hz is None or self.is_learning or self.is_in_doubt:
             return False

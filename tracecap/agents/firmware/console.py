@@ -2,7 +2,8 @@
 
 import re
 
-from tracecap.text.lines import MAX_LINE_BYTES, LineReader
+from tracecap.limits.imports import LINE
+from tracecap.text.lines import LineReader
 
 # Every frame has some of these, and text has none.
 _UP_TO_LAST_BINARY = re.compile(rb".*[\x00-\x06\x0b\x0e-\x1a\x1c-\x1f\xc1\xf5]", re.DOTALL)
@@ -18,8 +19,8 @@ class Console:
 
     def feed(self, data: bytes) -> list[str]:
         *whole, rest = _LINE_END.split(self._line + data)
-        self._line = rest[: MAX_LINE_BYTES + 1]
-        text = b"".join(self._sound(line[: MAX_LINE_BYTES + 1]) + b"\n" for line in whole)
+        self._line = rest[: LINE.most + 1]
+        text = b"".join(self._sound(line[: LINE.most + 1]) + b"\n" for line in whole)
         return [line.text for line in self._reader.feed(text) if line.text]
 
     def frame_passed(self) -> None:

@@ -18,10 +18,10 @@ from tracecap.agents.firmware.records import (
 )
 from tracecap.eventlog.columns import Ints, Mask
 from tracecap.eventlog.vocabulary import NO_FRAME
+from tracecap.limits.captures import FIRMWARE_OPEN
 
 LOST_FRAME = -2  # it belongs to an inference whose begin was not seen
 MAYBE_LOST_FRAME = -3  # it may; this says nothing of its children
-MAX_OPEN = 4096  # beyond this, the oldest are taken to be begins that will never end
 _INHERITED = -4
 
 
@@ -89,7 +89,7 @@ def pair(records: Records, stalls_before: Ints, carry: Carry) -> Paired:
     parent = np.where(end[family.parent] >= end, family.parent, -1)
     begun = Begun(head, start, ids, family.frame, parent, stalls)
 
-    still_open = np.flatnonzero(end == size)[-MAX_OPEN:]
+    still_open = np.flatnonzero(end == size)[-FIRMWARE_OPEN.most :]
     end[end == size] = size - 1
     position = np.full(len(head) + 1, -1)
     position[still_open] = np.arange(len(still_open))

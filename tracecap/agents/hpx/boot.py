@@ -22,11 +22,11 @@ from tracecap.agents.hpx.rows import Shape, read_header
 from tracecap.agents.hpx.status import Status
 from tracecap.eventlog.columns import Mask
 from tracecap.eventlog.sink import Sink
+from tracecap.limits.imports import HPX_KEYS
 from tracecap.text.tally import LineTally
 
 # Boots that differ in one of these, or in their layers, ran different firmware.
 _IDENTITY_KEYS = ("engine", "model_size", "arena_size", "allocated_arena", "system_clock_hz")
-_MAX_KEYS = 500
 
 
 @dataclass
@@ -37,6 +37,7 @@ class Run:
     status: Status = field(default_factory=Status)
     unreadable: LineTally = field(default_factory=LineTally)
     frames: int = 0
+    damaged_drawn: int = 0
     first: "Boot | None" = None  # the first boot with layers: it says what the run is of
     timed: set[int] = field(default_factory=set)  # the layers that have a cycle count
     counted_boots: int = 0
@@ -71,7 +72,7 @@ class Boot:
         return str(self.keys["presets"]).split(",") if "presets" in self.keys else []
 
     def set_key(self, key: str, value: object) -> None:
-        if len(self.keys) < _MAX_KEYS or key in self.keys:
+        if len(self.keys) < HPX_KEYS.most or key in self.keys:
             self.keys[key] = value
         if key in ("iterations", "presets", "num_presets") and self.expected is not None:
             self.run.status.iterations_expected = self._done_before + self.expected

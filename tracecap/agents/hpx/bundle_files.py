@@ -10,11 +10,12 @@ from tracecap.agents.hpx import issues
 from tracecap.errors import TracecapError
 from tracecap.eventlog.issues import IssueCode
 from tracecap.files import open_input, sha256_of
+from tracecap.limits.imports import HPX_FILE, HPX_MANIFEST
 from tracecap.text.decoding import decode_text
+from tracecap.text.json_nesting import check_nesting, too_deep
 
 MANIFEST, SUMMARY, METADATA = "result_manifest.json", "summary.json", "run_metadata.json"
 RESULTS_CSV, RESULTS_JSON = "profile_results.csv", "profile_results.json"
-MAX_FILE_BYTES = 256 << 20
 _UNFINISHED = ".result-publication-incomplete"
 _MANIFEST_VERSION = 1
 
@@ -37,9 +38,8 @@ def read_limited(path: Path) -> bytes:
     if path.exists() and not path.is_file():
         raise TracecapError(f"{path} is not a regular file.", "Copy the bundle again.")
     with open_input(path) as file:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            cause = f"{path} is over {MAX_FILE_BYTES >> 20} MB, which no file of hpx's is."
-            raise TracecapError(cause, "Check the path.")
+        if path.stat().st_size > HPX_FILE.most:
+            raise HPX_FILE.refusal(path, "No file of hpx's is so large: check the path.")
         return file.read()
 
 
@@ -47,15 +47,20 @@ def read_json(path: Path, name: str) -> dict[str, Any]:
     """With Python's own parser, since hpx writes NaN as Python does."""
     try:
         document = json.loads(decode_text(read_limited(path)))
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise too_deep(name) from None
+    except ValueError as error:
         raise TracecapError(f"{name} is not valid JSON ({error}).", "Copy it again.") from error
     if not isinstance(document, dict):
         raise TracecapError(f"{name} is not a JSON object.", "Name a file that hpx wrote.")
+    check_nesting(document, name)
     return document
 
 
 def listed_paths(manifest: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     entries = dig(manifest, "artifacts", list) or []
+    if len(entries) > HPX_MANIFEST.most:
+        raise HPX_MANIFEST.refusal(MANIFEST, "Import the folder of one run, as hpx wrote it.")
     return {path: entry for entry in entries if (path := dig(entry, "path", str))}
 
 

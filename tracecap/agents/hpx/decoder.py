@@ -14,12 +14,12 @@ from tracecap.agents.hpx.keys import NUMERIC_KEYS
 from tracecap.agents.hpx.status import PsramRequest
 from tracecap.errors import TracecapError
 from tracecap.eventlog.sink import Sink
+from tracecap.limits.imports import HPX_REPORTS
 from tracecap.text.lines import Block, Line, LineReader
 from tracecap.text.noise import NoiseMeter
 from tracecap.text.tally import LineTally
 
 RAW_CHANNEL = "hpx"
-_MAX_REPORTS = 50
 
 
 class HpxDecoder:
@@ -185,7 +185,7 @@ class HpxDecoder:
         self._flush()
         self._reports += 1
         is_fatal = kind == "ERROR" and fault_code(report) != "stimer_dead"
-        if self._reports > _MAX_REPORTS and (self.status.failure or not is_fatal):
+        if self._reports > HPX_REPORTS.most and (self.status.failure or not is_fatal):
             return
         if is_fatal:
             fault = explain_fault(report)

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tracecap.agents.hpx.layers import MAX_LAYERS
+from tracecap.limits.artifacts import MODEL_LAYERS
+from tracecap.limits.imports import HPX_ITERATION
 
 
 @dataclass(slots=True)
@@ -15,6 +16,7 @@ class Printed:
     header: str = ""
     runs: list[tuple[int, str]] = field(default_factory=list)  # of rows, each with its first line
     row_count: int = 0
+    size: int = 0
     damaged: bool = False  # one of its lines has already been found unreadable
     last: bool = False  # no marker follows it, so it may have been cut
 
@@ -48,7 +50,8 @@ class Iterations:
     def add_rows(self, line: int, rows: str, count: int) -> None:
         printed = self._open or self.begin(line, None)
         printed.row_count += count
-        if printed.row_count <= MAX_LAYERS:
+        printed.size += len(rows)
+        if printed.row_count <= MODEL_LAYERS.most and printed.size <= HPX_ITERATION.most:
             printed.runs.append((line, rows))
         else:
             printed.runs, printed.damaged = [], True

@@ -9,8 +9,6 @@ from tracecap.eventlog.sink import Sink
 from tracecap.eventlog.vocabulary import EventType, Kind, Row, Rule, Track
 
 CYCLES_COUNTER = "ARM_PMU_CPU_CYCLES"
-MAX_LAYERS = 50_000
-MAX_COUNTERS = 256
 
 INFERENCE_TRACK = Track("inference", Row.INFERENCE)
 VALUES_TRACK = Track("untimed layer counts", Row.ISSUE + 1)

@@ -9,6 +9,7 @@ from tracecap.agents.hpx.judging import Judge
 from tracecap.agents.hpx.layer_events import Judged, PassEvents
 from tracecap.agents.hpx.layers import CYCLES_COUNTER, Layer, some_layers
 from tracecap.agents.hpx.rows import Shape, read_header, read_row
+from tracecap.limits.imports import DAMAGED_DRAWN
 
 if TYPE_CHECKING:
     from tracecap.agents.hpx.boot import Boot
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 # The wire has no checksum, so a shape is believed once two iterations show it. If this many do
 # not agree, the best of them has to do.
 _MAX_DISAGREEING = 8
-_MAX_DAMAGED_DRAWN = 1000  # each costs as much as a whole one, however little of it came
 
 
 class _Settled(NamedTuple):
@@ -54,7 +54,7 @@ class Pass:
                     self._run.status.iterations_done += len(samples)
                 else:
                     self.damaged += not samples.cut
-                    if self.damaged > _MAX_DAMAGED_DRAWN:
+                    if not self._has_room_to_draw(self._settled.shape):
                         continue
                 self._log(self._settled, self._settled.judge.add(samples))
 
@@ -66,6 +66,11 @@ class Pass:
             self._log(settled, settled.judge.release())
             self._boot.note_measured(settled.shape, settled.judge.measured)
             self._report(settled)
+
+    def _has_room_to_draw(self, shape: Shape) -> bool:
+        """A damaged iteration costs as much as a whole one, however little of it came."""
+        self._run.damaged_drawn += 1 + len(shape.labels) * len(shape.columns.counters) // 10_000
+        return self._run.damaged_drawn <= DAMAGED_DRAWN.most
 
     def _consider(self, printed: Printed) -> None:
         if not self.header and read_header(printed.header):

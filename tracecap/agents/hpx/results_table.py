@@ -7,13 +7,13 @@ from typing import Any
 
 from tracecap.agents.hpx.layers import (
     CYCLES_COUNTER,
-    MAX_COUNTERS,
-    MAX_LAYERS,
     RESERVED_NAMES,
     Costs,
     Layer,
 )
 from tracecap.errors import TracecapError
+from tracecap.limits.artifacts import MODEL_LAYERS
+from tracecap.limits.imports import HPX_COUNTERS
 from tracecap.text import tables
 from tracecap.text.lines import Line, read_lines
 from tracecap.text.tally import LineTally
@@ -71,7 +71,7 @@ def read_csv_table(name: str, chunks: Iterable[bytes]) -> Table:
             f"{name} has no header with the columns id, op and cycles.",
             "Import the profile_results.csv that hpx wrote.",
         )
-    rows = list(itertools.islice(tables.data_rows(header, lines), MAX_LAYERS + 1))
+    rows = list(itertools.islice(tables.data_rows(header, lines), MODEL_LAYERS.most + 1))
     _check_size(name, len(rows), len(header.names))
     keys = [_column_key(*pair) for pair in zip(header.names, header.keys, strict=True)]
     if twice := [key for key in keys if key and keys.count(key) > 1]:
@@ -93,11 +93,9 @@ def read_json_table(name: str, rows: list[Any]) -> Table:
 
 
 def _check_size(name: str, rows: int, columns: int) -> None:
-    if rows > MAX_LAYERS or columns > MAX_COUNTERS:
-        raise TracecapError(
-            f"{name} has over {MAX_LAYERS:,} rows or {MAX_COUNTERS} columns.",
-            "Import the table of one run, as hpx wrote it.",
-        )
+    for limit, count in (MODEL_LAYERS, rows), (HPX_COUNTERS, columns):
+        if count > limit.most:
+            raise limit.refusal(name, "Import the table of one run, as hpx wrote it.")
 
 
 def _column_key(name: str, key: str) -> str:
@@ -166,7 +164,7 @@ def _result(row: Mapping[str, Any]) -> Result | None:
     if not isinstance(label, str) or not label or any(value % 1 for value in whole.values()):
         return None
     whole = {key: int(value) for key, value in whole.items()}
-    if whole.get("id", MAX_LAYERS) >= MAX_LAYERS:
+    if whole.get("id", MODEL_LAYERS.most) >= MODEL_LAYERS.most:
         return None
     costs = Costs(whole.get("macs"), whole.get("ops"))
     layer = Layer(whole["id"], label, whole.get("source_index"), costs)

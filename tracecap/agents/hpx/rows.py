@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tracecap.agents.hpx.iterations import Printed
-from tracecap.agents.hpx.layers import MAX_COUNTERS, RESERVED_NAMES
+from tracecap.agents.hpx.layers import RESERVED_NAMES
 from tracecap.eventlog.columns import Ints, Mask
+from tracecap.limits.imports import HPX_COUNTERS
 from tracecap.text.tally import LineTally
 
 _DIGITS = b"0123456789"
@@ -43,7 +44,9 @@ def read_header(text: str) -> Columns | None:
     counters = tuple(names[:-1] if has_overflow else names)
     distinct = len(set(counters) - RESERVED_NAMES)
     return (
-        Columns(counters, has_overflow) if 0 < len(counters) == distinct <= MAX_COUNTERS else None
+        Columns(counters, has_overflow)
+        if 0 < len(counters) == distinct <= HPX_COUNTERS.most
+        else None
     )
 
 

@@ -12,10 +12,10 @@ from tracecap.agents.synaptic.records import Record, RecordReader
 from tracecap.eventlog.issues import IssueCode
 from tracecap.eventlog.sink import Sink
 from tracecap.eventlog.vocabulary import Value
+from tracecap.limits.imports import SYNAPTIC_LINE
 from tracecap.text.lines import Line, LineReader
 from tracecap.text.tally import LineTally
 
-_MAX_SHOWN = 500  # characters of a console line; the raw bytes keep the rest
 _EVERYTHING = Selection()
 
 
@@ -183,7 +183,9 @@ class Decoder:
         boot = self.boot
         boot.runtime_started |= starting
         boot.has_logged = self.understood = True
-        write = partial(self._events.log_line, line._replace(message=line.message[:_MAX_SHOWN]))
+        write = partial(
+            self._events.log_line, line._replace(message=line.message[: SYNAPTIC_LINE.most])
+        )
         if line.stamp_us is None:
             self.ledger.in_turn(partial(write, boot.now_us))
         else:
@@ -225,7 +227,7 @@ class Decoder:
     def _watch_for_crash(self, text: str) -> None:
         begins, ends = forms.FATAL.fullmatch(text), forms.FATAL_END.fullmatch(text)
         if begins or (ends and not self._in_dump):
-            self.crash = (begins[1] if begins else text)[:_MAX_SHOWN]
+            self.crash = (begins[1] if begins else text)[: SYNAPTIC_LINE.most]
             self.ledger.crashed()
             self.issue(issues.CRASH, f"The device crashed: {self.crash}.")
         if begins or ends:
@@ -233,7 +235,9 @@ class Decoder:
             self.halted = not text.startswith("MPU")
 
     def _show(self, text: str) -> None:
-        self.ledger.in_turn(partial(self._events.plain_line, text[:_MAX_SHOWN], self.boot.now_us))
+        self.ledger.in_turn(
+            partial(self._events.plain_line, text[: SYNAPTIC_LINE.most], self.boot.now_us)
+        )
 
     def _reboot(self, sign: str) -> None:
         self._end_boot(rebooted=True)

@@ -3,9 +3,9 @@
 from tracecap.agents.synaptic import forms, issues
 from tracecap.eventlog.sink import Sink
 from tracecap.eventlog.vocabulary import Value
+from tracecap.limits.imports import SYNAPTIC_MODELS
 
 _LAST_STUB_RELEASE = (0, 5, 0)
-_MAX_MODELS = 64
 _STUB_MEANS = "its time is a fixed wait, not the model's."
 
 
@@ -63,7 +63,7 @@ class Firmware:
         self._fact("memory.arena_size_bytes", size)
 
     def ran(self, model: str) -> None:
-        if model not in self._models_run and len(self._models_run) < _MAX_MODELS:
+        if model not in self._models_run and len(self._models_run) < SYNAPTIC_MODELS.most:
             self._models_run[model] = None
             self._name_model(list(self._models_run))
 
@@ -107,7 +107,7 @@ class Firmware:
         self._fact("engine.version", version)
 
     def _add_model(self, name: str, version: str | None) -> None:
-        if len(self._known_models) < _MAX_MODELS:
+        if len(self._known_models) < SYNAPTIC_MODELS.most:
             self._known_models[name] = version
 
     def _name_model(self, names: list[str]) -> None:

@@ -13,8 +13,8 @@ from tracecap.agents.synaptic.events import EventWriter, Run
 from tracecap.agents.synaptic.records import Record
 from tracecap.eventlog.issues import IssueCode
 from tracecap.eventlog.vocabulary import Value
+from tracecap.limits.imports import SYNAPTIC_WAITING
 
-MAX_HELD = 50_000
 _LOGGED_RECORD_LAG = 10
 _IN_DOUBT = issues.OTHER_JOB, "Another job ran close to the run: the record may be that job's."
 _PROFILING_OFF = issues.RECORD_STALE, "Profiling was off, so the record is an earlier run's."
@@ -42,8 +42,10 @@ class Ledger:
         self._begin_boot()
 
     def _begin_boot(self) -> None:
-        self._unchecked: deque[Run] = deque(maxlen=MAX_HELD)
-        self._unstamped: deque[Run | None] = deque(maxlen=MAX_HELD)  # None is a failed run
+        self._unchecked: deque[Run] = deque(maxlen=SYNAPTIC_WAITING.most)
+        self._unstamped: deque[Run | None] = deque(
+            maxlen=SYNAPTIC_WAITING.most
+        )  # None is a failed run
         self._shell_run: Run | None = None  # awaiting its record
         self._logged_run: Run | None = None  # likewise
         self._shell_may_read_logged_run = False
@@ -73,7 +75,9 @@ class Ledger:
             first = self._held[0]
             if not isinstance(first, Run):
                 first()
-            elif len(self._held) <= MAX_HELD and (first.unchecked or self._awaits(first)):
+            elif len(self._held) <= SYNAPTIC_WAITING.most and (
+                first.unchecked or self._awaits(first)
+            ):
                 return
             else:
                 if "excluded" not in first.arguments:

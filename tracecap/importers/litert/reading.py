@@ -13,11 +13,11 @@ from tracecap.importers.litert.rows import (
     read_columns,
     read_node,
 )
+from tracecap.limits.artifacts import MODEL_LAYERS
 from tracecap.text import tables
 from tracecap.text.lines import Line
 from tracecap.text.tally import LineTally
 
-MAX_ROWS = 100_000
 SETUP_STEPS = frozenset({"AllocateTensors", "ModifyGraphWithDelegate"})
 
 _TITLE = re.compile(
@@ -118,11 +118,8 @@ class Reader:
         if not self._table:
             self._begin_table(cells.line).has_start = False
         self._row_count += 1
-        if self._row_count > MAX_ROWS:
-            raise TracecapError(
-                f"{self._name} has a profile of over {MAX_ROWS:,} rows.",
-                "Import the output of one run of benchmark_model.",
-            )
+        if self._row_count > MODEL_LAYERS.most:
+            raise MODEL_LAYERS.refusal(self._name, "Import the output of one benchmark_model run.")
         # The tool keeps one row for each name, so a second is from a table that lost its title.
         earlier = self._rows.setdefault(cells.name, cells)
         if earlier.numbers["avgms"] != cells.numbers["avgms"]:

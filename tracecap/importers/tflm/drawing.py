@@ -9,9 +9,9 @@ from tracecap.importers.contract import Request
 from tracecap.importers.model_costs import CostArguments
 from tracecap.importers.tflm import issues
 from tracecap.importers.tflm.reading import LOST_TAG, UNFINISHED, Event
+from tracecap.limits.imports import DAMAGED_DRAWN
 from tracecap.text.tally import LineTally
 
-_MOST_DAMAGED_DRAWN = 1000
 _MOST_TAGS_NAMED = 5
 
 
@@ -51,7 +51,7 @@ class Drawing:
         if fault and timed:
             self._damaged.add(timed[0][1].line, timed[0][1].tag)
         fault = fault or ("partial" if unfinished else "")
-        if not timed or (fault and self._damaged.count > _MOST_DAMAGED_DRAWN):
+        if not timed or (fault and self._damaged.count > DAMAGED_DRAWN.most):
             return
         counts = in_place and has_ticks
         if counts:

@@ -12,10 +12,11 @@ from tracecap.importers.model_costs import Ran, match_model, read_model
 from tracecap.importers.tflm import issues, tags
 from tracecap.importers.tflm.drawing import Drawing, some_tags
 from tracecap.importers.tflm.rate import RateBounds
-from tracecap.importers.tflm.reading import LOST_TAG, MAX_DUMP_EVENTS, Dump, Reader, TagTable
+from tracecap.importers.tflm.reading import LOST_TAG, Dump, Reader, TagTable
 from tracecap.importers.tflm.sequence import Plan, operators_of, plan_inference
 from tracecap.importers.tflm.splitting import Splitter
 from tracecap.importers.tflm.tag_tables import TableCheck, TablesAlone, is_setup
+from tracecap.limits.imports import TFLM_OPERATORS
 from tracecap.progress import SILENT
 from tracecap.text.lines import read_lines
 
@@ -59,7 +60,7 @@ def _plan(request: Request) -> Plan | None:
             if has_operators:
                 dumps.append(Dump(events, found.is_csv))
                 count += len(events)
-            if count >= MAX_DUMP_EVENTS:
+            if count >= TFLM_OPERATORS.most:
                 break
     if not dumps:
         return None

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tracecap.importers.tflm import tags
+from tracecap.limits.imports import TFLM_OPERATORS
 from tracecap.text import tables
 from tracecap.text.lines import Line
 from tracecap.text.tally import LineTally
 
-# Four times the profiler's own capacity.
-MAX_DUMP_EVENTS = 1 << 14
 WRAP = 1 << 32
 UNFINISHED = WRAP - 1
 LOST_TAG = ""
@@ -99,7 +98,7 @@ class Reader:
     def _log(self, events: list[Event]) -> None:
         if self._numbered or self._table:
             self._close_all()
-        if self._blanks > self._spacing or len(self._logged) >= MAX_DUMP_EVENTS:
+        if self._blanks > self._spacing or len(self._logged) >= TFLM_OPERATORS.most:
             self._close_log()
         self._spacing, self._blanks = self._blanks, 0
         self._logged += events
@@ -135,7 +134,7 @@ class Reader:
         if 999 not in self._numbered:  # 1.000 is a thousand only after 999
             cell = cell.removesuffix(".000").removesuffix(",000")
         (index,) = tables.read_integers([cell])
-        if index is None or not 0 <= index < MAX_DUMP_EVENTS or not row.get("tag"):
+        if index is None or not 0 <= index < TFLM_OPERATORS.most or not row.get("tag"):
             return False
         ticks = row.get("ticks", "")
         if self._header.separator == " " and not ticks[-1:].isdigit():
@@ -157,7 +156,9 @@ class Reader:
         self._blanks = 0
         self._tagged.append((line, tag, ticks))
         # A spreadsheet may have sorted the total to the top.
-        if (_is_total_row(tag) and len(self._tagged) > 1) or len(self._tagged) >= MAX_DUMP_EVENTS:
+        if (_is_total_row(tag) and len(self._tagged) > 1) or len(
+            self._tagged
+        ) >= TFLM_OPERATORS.most:
             self._close_table()
         return True
 

@@ -5,7 +5,8 @@ from collections import Counter
 from tracecap.eventlog.sink import Sink
 from tracecap.importers.tflm import issues, tags
 from tracecap.importers.tflm.drawing import Drawing
-from tracecap.importers.tflm.reading import LOST_TAG, MAX_DUMP_EVENTS, WRAP, Dump, Event, TagTable
+from tracecap.importers.tflm.reading import LOST_TAG, WRAP, Dump, Event, TagTable
+from tracecap.limits.imports import TFLM_OPERATORS
 from tracecap.text.tally import LineTally
 
 
@@ -28,7 +29,7 @@ class TableCheck:
         self._latest = Counter()
         for event in dump.events:
             self._latest[event.tag] += event.ticks
-        if len(self._since) < MAX_DUMP_EVENTS:
+        if len(self._since) < TFLM_OPERATORS.most:
             self._since.update(self._latest)
 
     def add_table(self, table: TagTable) -> None:
