@@ -128,7 +128,7 @@ def test_a_budget_as_windows_saves_it(encoding):
         ('inference.p50_ns = "1ms"', "Did you mean inference.p50"),
         ('layer.conv2 = "1ms"', "Did you mean layers.conv2"),
         ("zzz = 1", "Use layers.NAME"),
-        ("#" * 2_000_000, "over 1 MiB"),
+        ("#" * 2_000_000, "which is 1 MiB"),
     ],
     ids=lambda text: text[:30],
 )

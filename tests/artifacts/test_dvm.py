@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from tests.artifacts.builders import damaged_copies, dvm_model
-from tracecap.artifacts import dvm
 from tracecap.artifacts.dvm import TablePointer, read_trailer
 from tracecap.errors import TracecapError, UsageError
+from tracecap.limits.artifacts import TRAILER_TEXT
 
 # The documented keys, with made-up values. `made_up` stands for the unpublished layer table.
 METADATA = {
@@ -94,9 +94,9 @@ def test_a_bare_model_has_no_trailer():
         (dvm_model(MEMBERS)[:-30], "cut short or corrupt"),
         (dvm_model(MEMBERS).replace(b"2.5.1", b"2.5.2"), "edgefirst.json is corrupt"),
         (dvm_model({"edgefirst.json": "{"}), "edgefirst.json is not valid JSON"),
-        (dvm_model({"edgefirst.json": "[" * 200_000}), "edgefirst.json is not valid JSON"),
-        (dvm_model(MEMBERS, zipfile.ZIP_BZIP2), "is neither stored nor deflated"),
-        (dvm_model(dict.fromkeys(map(str, range(1001)), "")), "more than 1,000 members"),
+        (dvm_model({"edgefirst.json": "[" * 200_000}), "is nested too deeply"),
+        (dvm_model(MEMBERS, zipfile.ZIP_BZIP2), "neither stored nor deflated"),
+        (dvm_model(dict.fromkeys(map(str, range(1001)), "")), "trailer, which is 1,000"),
     ],
     ids=["cut", "flipped", "bad JSON", "deep JSON", "bzip2", "many"],
 )
@@ -110,12 +110,13 @@ def test_what_is_whole_in_a_damaged_trailer_is_kept():
     assert read(dvm_model(MEMBERS | {"edgefirst.json": "{"})).labels == ["person", "café"]
 
 
-def test_unpacking_is_bounded_over_all_members(monkeypatch):
-    monkeypatch.setattr(dvm, "MAX_UNPACKED_BYTES", 1 << 20)
+def test_unpacking_is_bounded_over_all_members(lower):
+    lower(TRAILER_TEXT, 1 << 20)
     padded = "[" + " " * 600_000 + "]"
     trailer = read(dvm_model({"a.json": padded, "b": padded, **MEMBERS}, zipfile.ZIP_DEFLATED))
     assert trailer.state == "present"
-    assert {m.name: m.problem for m in trailer.members if m.problem} == {"b": "unpacks past 1 MiB"}
+    [refused] = [member for member in trailer.members if member.problem]
+    assert (refused.name, refused.problem[-5:]) == ("b", "1 MiB")
 
 
 def test_overwritten_bytes_never_raise():

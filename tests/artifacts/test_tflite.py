@@ -7,9 +7,9 @@ import tflite
 
 from tests.artifacts.builders import damaged_copies, tflite_model
 from tests.support.programs import shared_data
-from tracecap.artifacts import costs
 from tracecap.artifacts.tflite import read_tflite
 from tracecap.errors import TracecapError
+from tracecap.limits.artifacts import MODEL_LAYERS
 
 CONV = ("CONV_2D", [(2, 8, 8, 3), (16, 3, 3, 3), (16,)], (2, 4, 4, 16), ("Conv2DOptions", {}))
 # Each operator, then its MACs, OPS and parameters.
@@ -173,7 +173,7 @@ def test_the_hash_and_size_cover_bytes_appended_to_the_model():
         (b"const unsigned char model[] = {", "is not a TensorFlow Lite model"),
         (b"\xff\xff\xff\x7fTFL3", "damaged or cut short"),
         (tflite_model(("ADD", [], (2**31 - 1,) * 4)), "too large to be real"),
-        (tflite_model(("ADD", [], (1,) * 1000)), "a list of 1,000 items"),
+        (tflite_model(("ADD", [], (1,) * 1000)), "dimensions of a tensor, which is 32"),
     ],
     ids=["empty", "lfs", "C array", "wild root", "huge tensor", "huge rank"],
 )
@@ -188,10 +188,10 @@ def test_a_pipe_is_refused_without_waiting_on_it():
         read_tflite(Path("pipe"))
 
 
-def test_too_many_operators_are_refused(monkeypatch):
-    monkeypatch.setattr(costs, "MAX_LAYERS", 2)
+def test_too_many_operators_are_refused(lower):
+    lower(MODEL_LAYERS, 2)
     assert len(read(tflite_model(CONV, CONV)).layers) == 2
-    with pytest.raises(TracecapError, match="has 3 operators, and tracecap counts up to 2"):
+    with pytest.raises(TracecapError, match=r"operators in a model.*which is 2"):
         read(tflite_model(CONV, CONV, CONV))
 
 

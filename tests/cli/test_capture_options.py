@@ -60,12 +60,7 @@ def test_a_duration_is_not_used_up_by_the_warm_up(monkeypatch):
 
 WITHOUT_ENGINE = """
 import runpy, sys
-class Absent:
-    def find_spec(self, name, *_):
-        if name.partition(".")[0] in ("wasmtime", "viztracer"):
-            print("wanted", name)
-            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
-sys.meta_path.insert(0, Absent())
+sys.modules.update(wasmtime=None, viztracer=None)
 runpy.run_module("tracecap", run_name="__main__")
 """
 

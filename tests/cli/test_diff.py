@@ -9,6 +9,7 @@ from tests.support.command import tracecap
 from tests.support.diff_runs import LAYERS, write_aggregate, write_estimated, write_run
 from tracecap.errors import TracecapError
 from tracecap.eventlog.vocabulary import HOST_CLOCK, Clock, EventType, Kind, Track
+from tracecap.pipeline.capture import CaptureOptions
 from tracecap.pipeline.issues import CAPTURE_FAILED
 from tracecap.pipeline.repeating import capture_repeats
 
@@ -183,7 +184,7 @@ def test_a_series_ends_with_the_run_that_was_stopped_or_failed(ending):
                 raise TracecapError("The port closed.")
             session.stop_requested = Driver.runs == 2
 
-    done = capture_repeats("test", Driver, 10, None, False, {})
+    done = capture_repeats(Driver, 10, None, CaptureOptions("test"))
     (folder,) = Path().glob("model-*")
     assert [one.outputs.trace for one in done] == sorted(folder.glob("run-0[12].pftrace"))
     assert len(done) == 2

@@ -14,6 +14,7 @@ from tracecap.cli.pack import parse_size
 from tracecap.errors import TracecapError
 from tracecap.eventlog.vocabulary import Kind
 from tracecap.eventlog.writer import LogWriter
+from tracecap.limits.logs import BUNDLE_MEMBER
 from tracecap.pipeline import bundle
 from tracecap.pipeline.convert import convert
 from tracecap.pipeline.opening import as_log_file, as_trace_file
@@ -148,7 +149,11 @@ def test_names_in_a_received_zip_never_become_paths(trace, tmp_path, monkeypatch
     before = set(tmp_path.rglob("*"))
     with as_trace_file(received) as file:
         assert file.read_bytes() == trace.read_bytes()
-        assert set(tmp_path.rglob("*")) - before == {file.parent, file}
+        assert set(tmp_path.rglob("*")) - before == {
+            file.parent,
+            file.parent.with_suffix(".partial"),
+            file,
+        }
 
 
 def with_manifest(files, /, **changes):
@@ -160,8 +165,8 @@ def with_manifest(files, /, **changes):
     [
         (lambda files: files | {"run.pftrace": files["run.pftrace"][:-1]}, "manifest's hash"),
         (lambda files: {"manifest.json": files["manifest.json"]}, "lacks run.pftrace"),
-        (lambda files: files | {"run.pftrace": bytes(3 << 20)}, "would unpack to 3,145,728 bytes"),
-        (lambda files: files | {"manifest.json": bytes(2 << 20)}, "would unpack to"),
+        (lambda files: files | {"run.pftrace": bytes(3 << 20)}, "3,145,728 bytes, is past the"),
+        (lambda files: files | {"manifest.json": bytes(2 << 20)}, "manifest, which is 1 MiB"),
         (lambda files: files | {"manifest.json": files["manifest.json"][:60]}, "is damaged"),
         (lambda files: with_manifest(files, files=7), "is damaged"),
         (lambda files: with_manifest(files, files={}), "holds no trace"),
@@ -169,8 +174,8 @@ def with_manifest(files, /, **changes):
         (lambda files: with_manifest(files, version=2), "newer tracecap"),
     ],
 )
-def test_a_bad_bundle_gets_one_message(trace, monkeypatch, change, cause):
-    monkeypatch.setattr(bundle, "MAX_UNPACKED_BYTES", 1 << 20)
+def test_a_bad_bundle_gets_one_message(trace, lower, change, cause):
+    lower(BUNDLE_MEMBER, 1 << 20)
     assert cause in tracecap("summary", rezipped(change(bundled(trace)))).error()
 
 

@@ -1,5 +1,4 @@
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,7 +7,6 @@ from benchmarks import workloads
 from tests.support.command import tracecap
 from tests.support.native import native_shell, program
 from tracecap import TracecapError
-from tracecap.engine import wasm_host
 from tracecap.engine.base import Table
 from tracecap.eventlog.vocabulary import Kind
 from tracecap.limits.results import ENGINE_MEMORY
@@ -43,9 +41,9 @@ def test_repeated_column_names_lose_no_cell():
     assert Table(["a", "a", "a_2"], [[1, 2, 3]]).records() == [{"a": 1, "a_3": 2, "a_2": 3}]
 
 
-def test_a_trace_too_large_for_the_wasm_engine_names_the_flag(monkeypatch):
+def test_a_trace_too_large_for_the_wasm_engine_names_the_flag(lower):
     workloads.write_layers(Path("big.tclog"), 300_000)
-    monkeypatch.setattr(wasm_host, "ENGINE_MEMORY", replace(ENGINE_MEMORY, most=48 << 20))
+    lower(ENGINE_MEMORY, 48 << 20)
     message = tracecap("summary", "big.tclog").error()
     assert "the built-in engine's memory, which is 48 MiB" in message
     assert "--trace-processor PATH" in message

@@ -17,6 +17,7 @@ from tracecap import Recorder, TracecapError
 from tracecap.files import scratch_folder
 
 BOTH_FILES = ["run.pftrace", "run.tclog"]
+OF_A_CUT = {"timeline.partial", "synaptic.record_cut"}  # the end may come in mid-record
 QUIET = "--no-summary"
 ENDED_EARLY = "log.ended_early"
 
@@ -57,7 +58,7 @@ def assert_little_is_lost(rig):
     kept = converted(rig)
     loss = rig.loss(kept.count)
     assert loss.seconds - loss.starved <= 0.25
-    assert kept.faults - {"timeline.partial"} == {ENDED_EARLY}
+    assert kept.faults - OF_A_CUT == {ENDED_EARLY}
 
 
 def sigkill(rig, *options):
@@ -95,7 +96,7 @@ def disk_fills(rig, *options):
     assert "`tracecap convert`" in message
     kept = converted(rig)
     assert kept.count >= before
-    assert kept.faults - {"timeline.partial"} == {ENDED_EARLY, "log.damaged"}
+    assert kept.faults - OF_A_CUT == {ENDED_EARLY, "log.damaged"}
     assert rig.files() == BOTH_FILES
 
 

@@ -94,7 +94,7 @@ def test_firmware_events_that_wait_for_their_names_after_a_loss():
     trace = kill_after(wire.bytes(), "firmware", warmup=1)
     assert inferences_on_disk(KILLED) <= 2
     assert rows(trace, LENGTHS) == [(220,), (420,), (520,)]
-    assert set(issue_codes(trace)) == {"log.ended_early", "firmware.lost"}
+    assert set(issue_codes(trace)) == {"log.ended_early", "firmware.events_lost"}
 
 
 def test_a_synaptic_run_that_waits_for_its_record():

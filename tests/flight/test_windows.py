@@ -96,7 +96,7 @@ def test_the_figures_are_those_of_a_full_recording(tmp_path, count):
         assert flight[key] == (
             pytest.approx(value, rel=0.008) if key[0] == "p" and value else value
         ), key
-    assert rows(trace, "SELECT reason, count FROM tracecap_flight_drop") == [("queue full", 1)]
+    assert rows(trace, "SELECT reason, count FROM tracecap_drop_stats") == [("queue full", 1)]
     for low, high, held in rows(
         trace, "SELECT low_ns, high_ns, count FROM tracecap_flight_histogram"
     ):

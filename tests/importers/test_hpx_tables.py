@@ -75,7 +75,7 @@ def test_every_saved_form_gives_the_same_figures(form, encoding):
         (HEADER, "no rows"),
         ("id,op,cycles,Cycles\n0,ADD,1,2\n", "two columns called cycles"),
         ("id,op,cycles\n0,ADD,####\n", "Cannot read line 2"),
-        ("id,op,cycles\n" + "0,ADD,1\n" * 50_001, "over 50,000 rows"),
+        ("id,op,cycles\n" + "0,ADD,1\n" * 100_001, "which is 100,000"),
     ],
     ids=lambda value: value[:30],
 )

@@ -122,7 +122,7 @@ def to_run(page):
 
 
 @pytest.mark.usefixtures("_at_the_desk")
-@pytest.mark.parametrize("page", filter(to_run, PAGES))
+@pytest.mark.parametrize("page", list(filter(to_run, PAGES)))
 def test_commands(page, bench):  # noqa: F811
     for suffix, module in NEEDS.items():
         if any(suffix in line and "capture" in line for line in to_run(page)):

@@ -101,6 +101,6 @@ def test_nothing_is_overwritten_by_accident():
     run, taken = write_run("a"), Path("taken.pftrace")
     taken.write_text("mine")
     assert "--force" in command("diff", run, run, "-o", taken).error()
-    assert "one of its inputs" in command("diff", run, run, "-o", run, "--force").error(2)
+    assert "is also an input" in command("diff", run, run, "-o", run, "--force").error(2)
     assert "stdout" in command("diff", run, run, "-o", "report.html").error(2)
     assert taken.read_text() == "mine"

@@ -26,7 +26,7 @@ def test_a_large_trace_is_valid_protobuf_in_small_pieces_and_always_the_same(tmp
     workloads.write_layers(tmp_path / "a.tclog", 100_000)
     data = convert(tmp_path / "a.tclog").trace.read_bytes()
     assert convert(tmp_path / "a.tclog", tmp_path / "again.pftrace").trace.read_bytes() == data
-    pieces = [packet.compressed_packets for packet in pb.Trace.FromString(data).packet]
+    pieces = [packet.compressed_packets for packet in pb.Trace.FromString(data).packet[1:-1]]
     assert max(map(len, pieces)) < 512 * 1024
     packets = pb.Trace.FromString(b"".join(map(zlib.decompress, pieces))).packet
     types = [packet.track_event.type for packet in packets]

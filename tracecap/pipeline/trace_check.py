@@ -135,7 +135,7 @@ class _Reading:
             head = file.read(16)
             file.seek(0)
             if head.startswith(_GZIP):
-                self.read(cast(BinaryIO, gzip.GzipFile(fileobj=file)), depth + 1)
+                self._read_gzip(cast(BinaryIO, gzip.GzipFile(fileobj=file, mode="rb")), depth)
             elif head.startswith(_ZIP):
                 self._read_members(file, depth)
             elif head.startswith(seal.PACKET_TAG):
@@ -160,6 +160,14 @@ class _Reading:
     def _count(self, size: int) -> None:
         self._unpacked += size
         self.check_size(self._unpacked)
+
+    def _read_gzip(self, content: BinaryIO, depth: int) -> None:
+        """Its size comes first, since unpacking is far quicker than following tiny packets."""
+        size = self._unpacked
+        while not depth and (piece := content.read(_BLOCK_BYTES)):
+            self.check_size(size := size + len(piece))
+        content.seek(0)
+        self.read(content, depth + 1)
 
     def _read_members(self, file: BinaryIO, depth: int) -> None:
         if depth:  # finding its directory would unpack all that is around it, uncounted

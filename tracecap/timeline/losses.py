@@ -22,8 +22,8 @@ def exclude(events: Events, rows: Ints, reason: str) -> None:
 
 
 class Losses:
-    def __init__(self, sink: Sink, traits: Traits) -> None:
-        self._sink, self._traits = sink, traits
+    def __init__(self, sink: Sink) -> None:
+        self._sink, self._traits = sink, Traits(sink.catalog)
         self._last_ends: dict[int, int] = {}  # by clock, in the last events read
         self._gap_is_open = False
         self._in_doubt = Reach()

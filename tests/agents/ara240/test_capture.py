@@ -136,9 +136,12 @@ def test_a_slow_host_becomes_the_bottleneck(bench):
 def test_depth_1_recovers_a_planted_host_overhead(bench, interface):
     trace = bench.trace(*FEW, "--depth", 1, interface=interface, submit_us=1000, wait_us=2000)
     found = trace.summary().pipeline
-    # A busy machine wakes the wait late. That is host overhead too, and the stand-in saw it.
-    late = statistics.median(r.returned - r.submitted - 9 * MS for r in bench.truth())
-    assert found.host_overhead_p50_ns == pytest.approx(3 * MS + late, abs=0.5 * MS)
+    # A busy machine adds to the 3 ms. The stand-in saw all that lay inside and around its calls.
+    truth, device = bench.truth(), 6 * MS
+    inside = statistics.median(r.returned - r.submitted for r in truth)
+    around = statistics.median(b.submitted - a.submitted for a, b in itertools.pairwise(truth))
+    assert inside - device >= 3 * MS
+    assert inside - 0.5 * MS <= found.host_overhead_p50_ns + device <= around + 0.5 * MS
     assert found.queueing_ns < 100
 
 

@@ -43,11 +43,8 @@ def read_header(text: str) -> Columns | None:
     has_overflow = names[-1] == "overflow"
     counters = tuple(names[:-1] if has_overflow else names)
     distinct = len(set(counters) - RESERVED_NAMES)
-    return (
-        Columns(counters, has_overflow)
-        if 0 < len(counters) == distinct <= HPX_COUNTERS.most
-        else None
-    )
+    is_sound = 0 < len(counters) == distinct <= HPX_COUNTERS.most
+    return Columns(counters, has_overflow) if is_sound else None
 
 
 def read_row(text: str, columns: Columns) -> Row | None:

@@ -55,7 +55,7 @@ class Profile:
 def read_profile(data: bytes) -> Profile:
     """The profile of a session that only one thread ran."""
     try:
-        reader = ProfileReader()
+        reader = ProfileReader(earliest_us=-_MAX_US)
         reader.add(_parse(data))
         if reader.unreadable:
             raise ValueError(f"{reader.unreadable:,} damaged events")
@@ -83,9 +83,13 @@ def escape_names(data: bytes, count: int = 0) -> bytes:
 
 
 class ProfileReader:
-    """Takes events a batch at a time, and keeps only their numbers."""
+    """Takes events a batch at a time, and keeps only their numbers.
 
-    def __init__(self) -> None:
+    A step of the wall clock can make a start or a length negative. `earliest_us` lets those in.
+    """
+
+    def __init__(self, earliest_us: int = 0) -> None:
+        self._earliest_us = earliest_us
         self.event_count = self.unreadable = 0
         self.nodes: list[Node] = []
         self._numbers: dict[tuple[str, str | None], int] = {}
@@ -124,7 +128,7 @@ class ProfileReader:
             whole = [row for row in rows if all(type(n) is int and abs(n) < 2**63 for n in row)]
             table = np.array(whole, ROW)
         times = np.stack([table["start"], table["length"]])
-        sound: Rows = table[((times >= 0) & (times < _MAX_US)).all(axis=0)]
+        sound: Rows = table[((times >= self._earliest_us) & (times < _MAX_US)).all(axis=0)]
         self.unreadable += len(rows) - len(sound)
         return sound
 
