@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from collections import Counter
 
 import pytest
 
@@ -11,7 +12,7 @@ from tracecap.errors import TracecapError
 from tracecap.eventlog import eventlog_pb2 as pb
 from tracecap.eventlog.framing import frame
 from tracecap.eventlog.reader import Chunk, Damage, LogReader
-from tracecap.eventlog.vocabulary import Clock, Kind
+from tracecap.eventlog.vocabulary import Clock, Kind, Rule
 
 NARROW = Clock("narrow", 10**9, bits=8)
 
@@ -127,3 +128,40 @@ def test_what_is_no_log_is_told_apart(tmp_path, data, message):
     (tmp_path / "x.tclog").write_bytes(data)
     with pytest.raises(TracecapError, match=message):
         list(LogReader(tmp_path / "x.tclog"))
+
+
+def write_frames_of_every_rule(log):
+    """Each frame's parts straddle two chunks, so any loss takes some and leaves others."""
+    for number in range(4):
+        whole, stage, summed = (log.new_id() for _ in range(3))
+        start, frame = 1000 * number, {"frame": 2 * number}
+        for index in range(2):
+            share = {"rule": Rule.SHARE, "weight": 1 + 2 * index, "index": index}
+            log.add(Kind.LAYER, f"share{index}", parent=stage, track="npu", **share, **frame)
+            log.add(Kind.LAYER, f"placed{index}", length=30 + index, parent=summed, index=2 + index)
+            log.end_chunk()
+        log.add(Kind.STAGE, "npu.compute", start + 10, 400, id=stage, parent=whole, **frame)
+        log.add(Kind.INFERENCE, "inference", start, 500 + number, id=whole, **frame)
+        log.add(Kind.INFERENCE, "sum", id=summed, frame=2 * number + 1, sum_of_layers=True)
+    return log.write()
+
+
+def test_no_loss_gives_a_wrong_length_or_a_wrong_figure(log):
+    data = write_frames_of_every_rule(log).read_bytes()
+    slices = """SELECT name, dur, iif(extract_arg(arg_set_id, 'debug.timing') = 'measured', ts, 0)
+        FROM slice WHERE category IN ('inference', 'stage', 'layer') AND NOT
+        (name = 'sum' AND extract_arg(arg_set_id, 'debug.timing') = 'estimated')"""
+    counted = "SELECT frame, dur FROM tracecap_inference WHERE counted"
+    whole = load(log.path)
+    true_slices, true_inferences = Counter(rows(whole, slices)), set(rows(whole, counted))
+    assert (true_slices["share1", 300, 0], true_slices["sum", 61, 0]) == (4, 4)
+    # Every cut and flip has the effect of one of these, as the tests above show.
+    for end in list(itertools.accumulate(map(len, log.chunks)))[1:]:
+        flipped = data[: end - 1] + bytes([data[end - 1] ^ 1]) + data[end:]
+        for damaged in flipped, data[:end], data[: end + 5]:
+            log.path.write_bytes(damaged)
+            trace = load(log.path)
+            assert Counter(rows(trace, slices)) <= true_slices
+            assert set(rows(trace, counted)) <= true_inferences
+            codes = {code for (code,) in rows(trace, "SELECT code FROM tracecap_issue")}
+            assert codes & {"log.damaged", "log.ended_early"}

@@ -18,6 +18,9 @@ from tests.fuzz.scripted_log import SCRIPTS, scripted_log
 from tests.fuzz.target import Target
 from tests.standins import firmware_wire as wire
 from tracecap.agents.firmware.decoder import Decoder
+from tracecap.agents.firmware.dictionary import Dictionary, read_excerpt
+from tracecap.agents.firmware.frames import FrameKind, FrameScanner
+from tracecap.agents.firmware.records import read_events
 from tracecap.artifacts.dvm import read_trailer
 from tracecap.artifacts.elf import read_elf, symbol_address
 from tracecap.artifacts.onnx import read_onnx
@@ -73,14 +76,27 @@ def redact(log):
     return copy.getvalue()
 
 
-def decode_firmware(data):
+def firmware_stream(data):
     """A part that starts with a frame's kind is framed. Any other goes as it is."""
-    stream = b"".join(
+    return b"".join(
         wire.frame(part[0], part[1:256]) if part[:1] in (b"\x11", b"\x12", b"\x13") else part
         for part in data.split(BETWEEN)
     )
+
+
+def read_frames(data):
+    """The decoder's parsing without its drawing, which takes forty times as long."""
+    dictionary, pieces = Dictionary(), FrameScanner().feed(firmware_stream(data), final=True)
+    read_events([[payload for kind, payload in pieces if kind == FrameKind.EVENTS]])
+    for kind, payload in pieces:
+        if kind > FrameKind.EVENTS and (found := read_excerpt(payload)):
+            if not dictionary.contradicts(found[1]):
+                dictionary.add(found[1])
+
+
+def decode_firmware(data):
     decoder = Decoder(Sink())
-    decoder.feed(stream)
+    decoder.feed(firmware_stream(data))
     decoder.finish()
 
 
@@ -228,6 +244,7 @@ TARGETS = {
         lambda data: to_trace(framed(data)), payload_seeds, (BETWEEN,), 1024
     ),
     "log-redaction": Target(lambda data: redact(framed(data)), payload_seeds, (BETWEEN,), 1024),
+    "firmware-frames": Target(read_frames, firmware_seeds, (BETWEEN, b"\xf5\xc1"), 512),
     "firmware": Target(decode_firmware, firmware_seeds, (BETWEEN, b"\xf5\xc1"), 512),
     "firmware-ram": Target(
         lambda data: DUMP_IMPORTER.run(Request(saved(data), "input"), Sink()), ring_seeds, (), 400

@@ -240,3 +240,7 @@ def test_a_log_with_no_operators_is_refused():
     message = tracecap("import", saved(log([("KeywordRunNIerations(1)", 283)]))).error()
     assert "no operator timings" in message
     assert "MicroProfiler" in message
+
+
+def test_two_custom_operators_that_take_as_long_do_not_enclose_each_other():
+    assert rows(imported(log([("one", 5), ("two", 5)])), LAYERS) == [("one", 5), ("two", 5)]

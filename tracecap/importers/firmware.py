@@ -1,46 +1,32 @@
 """The firmware recorder's bytes, saved from its link or found in a dump of RAM."""
 
-import mmap
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 
 from tracecap.agents.firmware import frames, issues
 from tracecap.agents.firmware.decoder import Decoder
 from tracecap.agents.firmware.ring import RING_MARK, find_rings, log_ring
 from tracecap.agents.firmware.settings import read_settings
+from tracecap.artifacts.contents import mapped
 from tracecap.errors import TracecapError
 from tracecap.eventlog.sink import Sink
 from tracecap.files import open_input
 from tracecap.importers.contract import CHUNK_BYTES, Importer, Request, Sample
-
-_FRAME_SEARCH_BYTES = 32 << 20
-
-
-@contextmanager
-def _mapped(path: Path) -> Iterator[bytes | mmap.mmap]:
-    with open_input(path) as file:
-        try:
-            memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        except (ValueError, OSError):  # it is empty, or its file system cannot map
-            yield file.read()
-            return
-        with memory:
-            yield memory
+from tracecap.limits.imports import DETECTION, DUMP_DETECTION
+from tracecap.limits.limit import Limit
 
 
-def _pieces(path: Path) -> Iterator[bytes]:
+def _pieces(path: Path, limit: Limit) -> Iterator[bytes]:
     """Every import is searched, and a mapped file would count as memory in use."""
     with open_input(path) as file:
         tail = b""
-        while data := file.read(CHUNK_BYTES):
+        while file.tell() < limit.most and (data := file.read(CHUNK_BYTES)):
             yield tail + data
             tail = data[-len(RING_MARK) :]
 
 
 def _has_frames(path: Path) -> bool:
-    return any(map(frames.has_frame, islice(_pieces(path), _FRAME_SEARCH_BYTES // CHUNK_BYTES)))
+    return any(map(frames.has_frame, _pieces(path, DETECTION)))
 
 
 def _is_stream(sample: Sample) -> bool:
@@ -50,9 +36,9 @@ def _is_stream(sample: Sample) -> bool:
 def _is_dump(sample: Sample) -> bool:
     if not (sample.is_start and sample.path.is_file()):
         return False
-    if not any(RING_MARK in piece for piece in _pieces(sample.path)):
+    if not any(RING_MARK in piece for piece in _pieces(sample.path, DUMP_DETECTION)):
         return False
-    with _mapped(sample.path) as memory:
+    with mapped(sample.path) as memory:
         return any(find_rings(memory))
 
 
@@ -69,7 +55,7 @@ def _import_stream(request: Request, sink: Sink) -> None:
 
 
 def _import_dump(request: Request, sink: Sink) -> None:
-    with _mapped(request.path) as memory:
+    with mapped(request.path) as memory:
         rings = list(find_rings(memory))
         whole = [ring for ring in rings if ring.end <= len(memory)]
         if not whole:

@@ -14,6 +14,12 @@ DETECTION = Limit(
     "bytes",
     "Refused, unless `--from` names the format.",
 )
+DUMP_DETECTION = Limit(
+    "the search for the firmware recorder's ring in a dump of RAM",
+    512 << 20,
+    "bytes",
+    "Refused, unless you give `--from firmware-ram`.",
+)
 PIPED_INPUT = Limit("an import from a pipe", 1 << 30, "bytes", "Refused. A file has no such limit.")
 GZIP_EXPANSION = Limit(
     "how far an imported gzip file unpacks",

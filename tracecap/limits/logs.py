@@ -28,6 +28,11 @@ CLOCKS = Limit(
 )
 FACTS = Limit("different facts about a run", 10_000, beyond=_LEFT_OUT)
 FACT_TEXT = Limit("the size of a run's facts together", 8_000_000, "characters", _LEFT_OUT)
+LANES = Limit(
+    "slices that overlap without nesting, over all tracks",
+    20_000,  # each lane is a Perfetto track, and loading takes time with the square of those
+    beyond=_LEFT_OUT,
+)
 NESTING = Limit(
     "the nesting of slices",
     200,  # the trace processor drops slices that are much deeper

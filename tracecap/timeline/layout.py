@@ -10,10 +10,10 @@ from tracecap.eventlog.catalog import Catalog
 from tracecap.eventlog.columns import Arguments, Events, Ints, Mask
 from tracecap.eventlog.vocabulary import NO_FRAME, Flag, Kind, Rule
 from tracecap.limits.limit import Limit
-from tracecap.limits.logs import NESTING
+from tracecap.limits.logs import LANES, NESTING
 from tracecap.timeline.clocks import Clocks
 from tracecap.timeline.forest import Forest, parent_rows
-from tracecap.timeline.lanes import Lanes
+from tracecap.timeline.lanes import NO_LANE, Lanes
 from tracecap.timeline.losses import PARTS_IN_DOUBT
 from tracecap.timeline.nesting import Nesting, nest
 from tracecap.timeline.placing import Placer
@@ -52,11 +52,16 @@ class Layout:
 
     def draw(self, events: Events) -> Drawing:
         events, forest = self._placed(events)
-        kind = self._traits.kind[events.type]
         frameless = np.flatnonzero(events.frame == NO_FRAME)
         events.frame[frameless] = events.frame[forest.root[frameless]]
         nesting = nest(events, forest, self._traits.has_length[events.type])
         lane = self._lanes.assign(events, nesting.tops)[nesting.top]
+        if lane.min(initial=0) == NO_LANE:
+            self._on_limit(LANES)
+            events, lane = events.where(lane != NO_LANE), lane[lane != NO_LANE]
+            forest = Forest(parent_rows(events))
+            nesting = nest(events, forest, self._traits.has_length[events.type])
+        kind = self._traits.kind[events.type]
         flows = self._link_frames(events, nesting.tops[kind[nesting.tops] <= Kind.STAGE])
         events.annotate(
             self._overruns(events, forest), *self._enclosures(events, kind, forest, nesting)

@@ -58,7 +58,7 @@ def plan_inference(dumps: Sequence[Dump], model: Sequence[str]) -> Plan:
         names = {letter: tag for tag, letter in letters.items()}
         ends = [(unit[:1], unit[1:]), (unit[-1:], unit[:-1])] if len(unit) > 1 else []
         around = {names[end] for end, rest in ends if _encloses(names[end], events, text, rest)}
-        if not around:
+        if len(around) in (0, len(set(unit))):  # two tags cannot enclose each other
             is_split = any(unit * 2 in piece for piece in pieces)
             return Plan([names[letter] for letter in unit], totals, is_split)
         totals |= around
