@@ -15,11 +15,11 @@ EVENTS = """
 
 
 def bench_instructions(folder):
-    for clock in ("DWT", "SysTick"):
-        counts = instructions(folder, systick=clock == "SysTick")
+    for clock, is_small in ("DWT", 0), ("SysTick", 0), ("SysTick", 1):
+        counts = instructions(folder, clock == "SysTick", [f"-DTRACECAP_SMALL_CODE={is_small}"])
         one, two = counts.pop("one collision"), counts.pop("two collisions")
         listed = ", ".join(f"{label} {count}" for label, count in counts.items())
-        work = f"Firmware, {clock} clock: instructions"
+        work = f"Firmware, {clock} clock{', small code' * is_small}: instructions"
         target = "at most 40 (SystemView: about 200 cycles)"
         yield Finding(f"{work} a call", listed, target, max(counts.values()) <= 40)
         yield Finding(f"{work} if a layer's name collides once, twice", f"{one}, {two}", "", None)
@@ -42,8 +42,9 @@ def bench_wire_bytes(folder):
 
 
 def bench_size(folder):
-    for core, clock in (("m55", "DWT"), ("m55", "SysTick"), ("m4", "DWT"), ("m0plus", "SysTick")):
-        flags = [f"-mcpu=cortex-{core}", f"-DTRACECAP_USE_SYSTICK={int(clock == 'SysTick')}"]
+    builds = ("m55", "DWT"), ("m55", "SysTick"), ("m4", "DWT"), ("m0plus", "SysTick")
+    for core, clock, *more in (*builds, ("m0plus", "SysTick", "-DTRACECAP_SMALL_CODE=1")):
+        flags = [f"-mcpu=cortex-{core}", f"-DTRACECAP_USE_SYSTICK={int(clock == 'SysTick')}", *more]
         sizes = {
             source.stem: _flash_and_ram(source, folder, flags)
             for source in qemu.RECORDER.glob("*.c")
@@ -51,7 +52,7 @@ def bench_size(folder):
         rtt_flash, rtt_ram = sizes.pop("tracecap_rtt")
         flash, ram = map(sum, zip(*sizes.values(), strict=True))
         yield Finding(
-            f"Firmware, cortex-{core}, {clock}, -Os, 1 KB ring: every call linked",
+            f"Firmware, cortex-{core}, {clock}, {' '.join(['-Os', *more])}, 1 KB ring: every call linked",
             f"{flash:,} B flash, {ram:,} B RAM; "
             f"with RTT {flash + rtt_flash:,} B, {ram + rtt_ram:,} B",
             "at most 2,048 B flash (TFLM: 80 KB RAM)",

@@ -5,9 +5,10 @@ from tests.firmware import qemu
 _CALLS = 250  # as in programs/cost.c
 
 
-def instructions(folder, systick):
+def instructions(folder, systick, flags=()):
     """From the branch into each call to its return, built with -Os."""
-    printed = qemu.run(qemu.build(folder, qemu.PROGRAMS / "cost.c", systick=systick)).read_text()
+    elf = qemu.build(folder, qemu.PROGRAMS / "cost.c", systick=systick, flags=flags)
+    printed = qemu.run(elf).read_text()
     lines = (line.rpartition(" ") for line in printed.splitlines())
     return {
         label: round(int(ticks) / qemu.TICKS_PER_INSTRUCTION / _CALLS) for label, _, ticks in lines

@@ -46,6 +46,12 @@ def test_loops_of_known_length_come_back_over_a_live_uart(tmp_path):
     assert_loop_lengths(load(tmp_path / "live.pftrace"), [10, 1000, 1_000_000, 100_000])
 
 
+def test_the_smaller_code_gives_the_same(tmp_path):
+    body = "tracecap_start(BOARD_HZ, board_write); infer(1); infer(10); infer(1000);"
+    elf = build(tmp_path, body, flags=["-DTRACECAP_SMALL_CODE=1"])
+    assert_loop_lengths(imported(elf), [10, 1000])
+
+
 def test_an_interrupt_lands_inside_the_layer_that_it_interrupted(tmp_path):
     handler = """void timer_handler(void) {
         tracecap_slice slice = tracecap_span_begin("timer");

@@ -89,9 +89,9 @@ def read_frames(data):
     dictionary, pieces = Dictionary(), FrameScanner().feed(firmware_stream(data), final=True)
     read_events([[payload for kind, payload in pieces if kind == FrameKind.EVENTS]])
     for kind, payload in pieces:
-        if kind > FrameKind.EVENTS and (found := read_excerpt(payload)):
-            if not dictionary.contradicts(found[1]):
-                dictionary.add(found[1])
+        found = kind > FrameKind.EVENTS and read_excerpt(payload)
+        if found and not dictionary.contradicts(found[1]):
+            dictionary.add(found[1])
 
 
 def decode_firmware(data):

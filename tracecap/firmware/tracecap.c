@@ -93,12 +93,16 @@ TRACECAP_INLINE void append(uint32_t head, uint32_t value) {
     BLOCK.written = written + 1;
 }
 
-/* For callers with instructions to spare, so that they share one copy of a long clock read. */
+/* These two are for callers with instructions to spare, so that they share one copy. */
 static uint32_t read_clock(void) { return TRACECAP_CLOCK_READ(); }
+
+static TRACECAP_OUT_OF_LINE void append_shared(uint32_t head, uint32_t value) {
+    append(head, value);
+}
 
 TRACECAP_INLINE void stamp(uint32_t head, uint32_t ticks) {
     if (!is_full()) {
-        append(head, ticks);
+        TRACECAP_SMALL_CODE ? append_shared(head, ticks) : append(head, ticks);
     } else {
         BLOCK.dropped++;
     }
@@ -117,7 +121,7 @@ static TRACECAP_OUT_OF_LINE tracecap_slice begin(const char *name, uint32_t head
     /* Most names are in their own slot or the next. */
     if (STATE.names[tag] != name && STATE.names[++tag] != name) tag = tag_of(name);
     head |= tag << NAME_SHIFT;
-    stamp(head, TRACECAP_CLOCK_READ());
+    stamp(head, TRACECAP_SMALL_CODE ? read_clock() : TRACECAP_CLOCK_READ());
     TRACECAP_UNLOCK(saved);
     return head;
 }
@@ -151,10 +155,6 @@ TRACECAP_OUT_OF_LINE void tracecap_end(tracecap_slice slice) {
     TRACECAP_UNLOCK(saved);
 }
 
-static TRACECAP_OUT_OF_LINE void append_untimed(uint32_t head, uint32_t value) {
-    append(head, value);
-}
-
 /* An event and its data are kept or dropped together: without room for all, the ring is full. */
 static TRACECAP_OUT_OF_LINE uint32_t room_for_data(uint32_t count) {
     if (TRACECAP_FLIGHT_RECORDER || BLOCK.limit - BLOCK.written > count) return count;
@@ -168,7 +168,7 @@ void tracecap_end_with(tracecap_slice slice, const tracecap_value *values, uint3
     count = slice ? room_for_data(count) : 0;
     tracecap_end(slice);
     for (; count--; values++) {
-        append_untimed(TRACECAP_DATUM | tag_of(values->name) << NAME_SHIFT, values->value);
+        append_shared(TRACECAP_DATUM | tag_of(values->name) << NAME_SHIFT, values->value);
     }
     TRACECAP_UNLOCK(saved);
 }
@@ -177,7 +177,7 @@ void tracecap_counter(const char *name, int32_t value) {
     uint32_t saved = TRACECAP_LOCK();
     uint32_t fits = room_for_data(1);
     begin(name, TRACECAP_COUNTER);
-    if (fits) append_untimed(TRACECAP_DATUM, (uint32_t)value << 1 ^ (value < 0 ? 0xFFFFFFFFu : 0));
+    if (fits) append_shared(TRACECAP_DATUM, (uint32_t)value << 1 ^ (value < 0 ? 0xFFFFFFFFu : 0));
     TRACECAP_UNLOCK(saved);
 }
 
@@ -199,7 +199,7 @@ void tracecap_tick(void) {
         if (follows_mark & STATE.second_mark) BLOCK.written--;
         STATE.second_mark = (uint8_t)(follows_mark & ~STATE.draining);
         STATE.after_mark = BLOCK.written + 1;
-        append_untimed(TRACECAP_MARK | (uint32_t)(now >> 32) << 4, (uint32_t)now);
+        append_shared(TRACECAP_MARK | (uint32_t)(now >> 32) << 4, (uint32_t)now);
         STATE.marked = (uint32_t)now;
     }
     TRACECAP_UNLOCK(saved);

@@ -29,6 +29,11 @@
 #define TRACECAP_FLIGHT_RECORDER 0
 #endif
 
+/* 1 saves flash, for about 10 more instructions a call and a slower drain. */
+#ifndef TRACECAP_SMALL_CODE
+#define TRACECAP_SMALL_CODE 0
+#endif
+
 /* The buffer of tracecap_rtt_write. */
 #ifndef TRACECAP_RTT_BYTES
 #define TRACECAP_RTT_BYTES 1024

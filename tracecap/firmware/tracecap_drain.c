@@ -65,20 +65,31 @@ static void open_frame(uint32_t kind) {
     put_pair((uint32_t)(out.time >> 32), (uint32_t)out.time);
 }
 
-static void close_frame(void) {
-    /* CRC-32, four bits at a time. */
+/* Moves the low byte of a CRC-32 out. */
+TRACECAP_INLINE uint32_t crc_shift(uint32_t crc) {
+#if TRACECAP_SMALL_CODE
+    uint32_t bits = 8;
+    do {
+        crc = crc >> 1 ^ (crc & 1 ? 0xEDB88320u : 0);
+    } while (--bits);
+    return crc;
+#else
     static const uint32_t table[16] = {
         0x00000000, 0x1DB71064, 0x3B6E20C8, 0x26D930AC, 0x76DC4190, 0x6B6B51F4,
         0x4DB26158, 0x5005713C, 0xEDB88320, 0xF00F9344, 0xD6D6A3E8, 0xCB61B38C,
         0x9B64C2B0, 0x86D3D2D4, 0xA00AE278, 0xBDBDF21C,
     };
+    crc = crc >> 4 ^ table[crc & 15];
+    return crc >> 4 ^ table[crc & 15];
+#endif
+}
+
+static void close_frame(void) {
     uint32_t crc = 0xFFFFFFFFu, end = out.length;
     uint8_t *byte = out.frame + 2;
     *byte = (uint8_t)(end - HEADER_BYTES);
     do {
-        crc ^= *byte++;
-        crc = crc >> 4 ^ table[crc & 15];
-        crc = crc >> 4 ^ table[crc & 15];
+        crc = crc_shift(crc ^ *byte++);
     } while (byte != out.frame + end);
     crc = ~crc;
     byte[0] = (uint8_t)crc;

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from tracecap.eventlog.bodies import CHUNK_EVENTS
 from tracecap.eventlog.columns import Events, distinct
 from tracecap.eventlog.gaps import mark_gap
 from tracecap.eventlog.reader import Damage, LogReader
@@ -19,7 +20,7 @@ from tracecap.timeline.layout import Drawing, Layout
 from tracecap.timeline.losses import Losses, exclude
 from tracecap.timeline.traits import Traits
 
-BLOCK_EVENTS = 1 << 16
+BLOCK_EVENTS = CHUNK_EVENTS  # so that a full chunk is drawn without being copied
 
 
 class Timeline:

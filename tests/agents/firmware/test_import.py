@@ -159,4 +159,4 @@ def test_dumps_that_cannot_be_read_say_why():
     assert "ends inside the recorder's ring" in run_import(one[:-20]).error()
     assert "different rings, at 0x0 and 0xc0" in run_import(one + other).error()
     assert "holds no events" in run_import(ring(inference_at(0, 1), flags=0, read=4)).error()
-    assert "does not hold" in run_import(b"", "--from", "firmware-ram").error()
+    assert "is empty" in run_import(b"", "--from", "firmware-ram").error()

@@ -1,4 +1,4 @@
-"""How summary, diff and query grow with a run, and with each of its dimensions. All made up."""
+"""How summaries and diffs grow with each dimension of a run. All made up."""
 
 import itertools
 
@@ -88,20 +88,7 @@ def _pairs(folder, name):
     ]
 
 
-def bench_growth(folder):
-    usual, tenfold = folder / "usual.tclog", folder / "tenfold.tclog"
-    workloads.write_layers(usual, 50_000)
-    workloads.write_layers(tenfold, 500_000)
-    traces = [convert(usual).trace, convert(tenfold).trace]
-    yield growth("`summary`, 50,000 slices", *(["summary", trace] for trace in traces))
-    copies = [convert(log, log.with_suffix(".2.pftrace")).trace for log in (usual, tenfold)]
-    pairs = zip(traces, copies, strict=True)
-    yield growth("`diff`, 50,000 slices a side", *(["diff", *pair] for pair in pairs))
-    sql = "--sql", "SELECT * FROM tracecap_layer", "--format", "csv"
-    yield growth("`query`, 50,000 rows", *(["query", trace, *sql] for trace in traces))
-
-
-def bench_dimensions(folder):
+def bench_diff(folder):
     """A diff summarises both sides and, with `-o`, reads all their slices back."""
     for name, (size, _) in DIMENSIONS.items():
         more = "--format", "html", "-o", folder / "diff.pftrace", "--force"
