@@ -52,7 +52,7 @@ def bench_size(folder):
         rtt_flash, rtt_ram = sizes.pop("tracecap_rtt")
         flash, ram = map(sum, zip(*sizes.values(), strict=True))
         yield Finding(
-            f"Firmware, cortex-{core}, {clock}, {' '.join(['-Os', *more])}, 1 KB ring: every call linked",
+            f"Firmware, cortex-{core}, {clock}, {' '.join(['-Os', *more])}: all calls linked",
             f"{flash:,} B flash, {ram:,} B RAM; "
             f"with RTT {flash + rtt_flash:,} B, {ram + rtt_ram:,} B",
             "at most 2,048 B flash (TFLM: 80 KB RAM)",

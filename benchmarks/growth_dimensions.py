@@ -1,16 +1,19 @@
 """How summaries and diffs grow with each dimension of a run. All made up."""
 
 import itertools
+import time
 
 import numpy as np
 
 from benchmarks import workloads
-from benchmarks.harness import growth
+from benchmarks.harness import Finding, growth
+from tracecap import open_trace
 from tracecap.eventlog.columns import Arguments, Events
 from tracecap.eventlog.issues import LOG_STALLED
 from tracecap.eventlog.vocabulary import HOST_CLOCK, EventType, Kind, Track
 from tracecap.eventlog.writer import LogWriter
 from tracecap.pipeline.convert import convert
+from tracecap.sql import library
 
 # Each shape's usual size, and `write_run`'s arguments for a size.
 DIMENSIONS = {
@@ -94,3 +97,27 @@ def bench_diff(folder):
         more = "--format", "html", "-o", folder / "diff.pftrace", "--force"
         commands = (["diff", *pair, *more] for pair in _pairs(folder, name))
         yield growth(f"`diff -o --format html`, {size:,} {name}", *commands)
+
+
+def _seconds_for_each_view(trace):
+    seconds = {}
+    with open_trace(trace) as opened:
+        for view in (view for view in library.definitions().values() if view.is_public):
+            began = time.process_time()
+            counts = ", ".join(f"count([{column.name}])" for column in view.columns)
+            opened.table(f"SELECT {counts} FROM {view.name}")
+            seconds[view.name] = time.process_time() - began
+    return seconds
+
+
+def bench_views(folder):
+    """Every row and column of each view. One that takes under 0.1 s is too quick to compare."""
+    shape = {"layers": 5, "stages": 4, "pmu": 1, "counters": 1}
+    usual, tenfold = (
+        _seconds_for_each_view(write_run(folder / f"{n}.tclog", frames=n, **shape))
+        for n in (4000, 40_000)
+    )
+    ratios = {name: tenfold[name] / max(seconds, 0.1) for name, seconds in usual.items()}
+    worst = max(ratios, key=ratios.get)
+    measured = f"{sum(tenfold.values()) / sum(usual.values()):.1f}×; {worst} {ratios[worst]:.1f}×"
+    yield Finding("Every SQL view, 40,000 slices", measured, "about 10×", ratios[worst] <= 15)

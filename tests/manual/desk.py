@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from tests.artifacts.builders import tflite_model
+from tests.manual.pages import blocks
 from tests.standins import apollo, ara240, text_profiles
 from tests.standins.firmware_wire import Wire, ring
 from tests.standins.jlink import Chip
@@ -30,6 +31,7 @@ TEXTS = {
     "before.log after.log": text_profiles.log(text_profiles.MODEL) * 30,
     "hpx.yml": "model: {path: kws.tflite}\n",
     "slow.sql layers.sql": "SELECT name, p99_ns FROM tracecap_layer_stats",
+    "nightly.sql": blocks("fleet.md", "sql")[0],
     "perf/budget.toml": '[inference]\np50 = "+5%"\n',
 }
 TRACES = "run diff a base new before rt aot rt-gcc rt-clang aot-gcc runs/1 runs/2 base/1 new/1"

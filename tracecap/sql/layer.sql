@@ -20,6 +20,8 @@ CREATE OR REPLACE PERFETTO VIEW _tracecap_layer AS
 SELECT
   t.run,
   s.id,
+  s.parent_id,
+  a.frame AS own_frame,
   coalesce(
     a.frame,
     (SELECT extract_arg(p.arg_set_id, 'debug.frame') FROM slice AS p WHERE p.id = s.parent_id)
@@ -50,9 +52,31 @@ CROSS JOIN _tracecap_track AS t ON t.id = s.track_id
 CROSS JOIN _tracecap_layer_args AS a ON a.arg_set_id = s.arg_set_id
 WHERE s.category = 'layer';
 
+CREATE OR REPLACE PERFETTO TABLE _tracecap_holder AS
+SELECT id, frame, NULL AS stage FROM _tracecap_inference
+UNION ALL
+SELECT id, frame, name FROM _tracecap_stage
+ORDER BY id;
+
+-- For a scan of every layer. Each look-up of `stage` above takes time with the size of the trace.
+CREATE OR REPLACE PERFETTO VIEW _tracecap_joined_layer AS
+SELECT
+  l.run,
+  l.id,
+  coalesce(l.own_frame, h.frame) AS frame,
+  l.layer_index,
+  l.name,
+  l.ts,
+  l.dur,
+  iif(l.own_frame IS NULL, h.stage, extract_arg(l.arg_set_id, 'debug.enclosing')) AS stage,
+  l.counted,
+  l.arg_set_id
+FROM _tracecap_layer AS l
+LEFT JOIN _tracecap_holder AS h ON h.id = l.parent_id;
+
 -- Without an index, joining the public view by frame would take quadratic time.
 CREATE OR REPLACE PERFETTO TABLE _tracecap_layer_indexed AS
-SELECT run, id, frame, layer_index, name, ts, dur, stage, counted, arg_set_id FROM _tracecap_layer;
+SELECT * FROM _tracecap_joined_layer;
 CREATE OR REPLACE PERFETTO INDEX _by_frame_layer ON _tracecap_layer_indexed(frame);
 
 -- One row for each layer slice.

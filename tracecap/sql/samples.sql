@@ -16,20 +16,6 @@ FROM _tracecap_stage
 WHERE counted
 GROUP BY hash(run, coalesce(name, ''));
 
-CREATE OR REPLACE PERFETTO TABLE _tracecap_frame_of_holder AS
-SELECT id, frame FROM _tracecap_inference
-UNION ALL
-SELECT id, frame FROM _tracecap_stage
-ORDER BY id;
-
--- For a scan of every layer, this join finds the frames several times sooner than a look-up each.
-CREATE OR REPLACE PERFETTO VIEW _tracecap_counted_layer AS
-SELECT l.run, l.id, coalesce(h.frame, l.frame) AS frame, l.layer_index, l.name, l.ts, l.dur
-FROM _tracecap_layer AS l
-CROSS JOIN slice AS s ON s.id = l.id
-LEFT JOIN _tracecap_frame_of_holder AS h ON h.id = s.parent_id
-WHERE l.counted;
-
 CREATE OR REPLACE PERFETTO VIEW _tracecap_layer_series AS
 SELECT
   run,
@@ -37,7 +23,8 @@ SELECT
   name,
   group_concat(coalesce(frame, -1 - id)) AS frames,
   group_concat(dur) AS durs
-FROM _tracecap_counted_layer
+FROM _tracecap_joined_layer
+WHERE counted
 GROUP BY hash(run, layer_index, coalesce(name, ''));
 
 CREATE OR REPLACE PERFETTO VIEW _tracecap_unattributed_series AS
@@ -61,6 +48,7 @@ CROSS JOIN typical AS t ON t.run = s.run AND t.frame = s.frame
 GROUP BY t.run, +s.name
 UNION ALL
 SELECT t.run, l.layer_index, l.name, min(l.ts) - t.ts
-FROM _tracecap_counted_layer AS l
+FROM _tracecap_joined_layer AS l
 CROSS JOIN typical AS t ON t.run = l.run AND t.frame = l.frame
+WHERE l.counted
 GROUP BY t.run, l.layer_index, +l.name;
