@@ -9,7 +9,7 @@ import pytest
 from tests.standins import apollo
 from tests.standins.firmware_wire import Wire
 from tests.standins.synaptic_shell import Board
-from tests.support.command import wait_until
+from tests.support.command import tracecap, wait_until
 from tests.support.logs import issue_codes, load, rows
 from tests.support.programs import shared_data
 from tests.support.serving import serving
@@ -74,6 +74,10 @@ def test_hpx_iterations_that_wait_to_be_judged():
     assert inferences_on_disk(KILLED) == 0
     assert rows(trace, LENGTHS) == [(10560,), (10562,), (10564,)]
     assert issue_codes(trace) == ["log.ended_early"]
+    # Redaction drops the raw bytes, from which those came.
+    assert tracecap("pack", KILLED, "--redact", "-o", "bug.zip").status == 0
+    assert rows(load("bug.zip"), LENGTHS) == rows(trace, LENGTHS)
+    assert "log.ended_early" in issue_codes(load("bug.zip"))
 
 
 def test_hpx_layers_keep_the_macs_of_a_model_that_convert_cannot_see():

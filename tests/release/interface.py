@@ -28,7 +28,7 @@ OWN_AGENTS = "ara240", "firmware", "hpx", "onnx", "synaptic"
 NOT_PROMISED = re.compile(
     r"\.(Diff|Frame|Session|Sink|Span|Summary|Trace)\.__init__"
     r"|\.(Frame|Span)\.(arguments|cut_short|row_until)|\.adding\b|\(progress\b"
-    r"|\.Sink\.(drain|events)|\.Sink\.event\(flags|\.LineReader\.feed_block"
+    r"|\.Sink\.(drain|events|limit_passed)|\.Sink\.event\(flags|\.LineReader\.feed_block"
     r"|\.Agent\..*(replay|passes_options_through)|\.Session\.(keep_for_replay|saving)"
 )
 

@@ -38,7 +38,7 @@ Elf = Annotated[
 ]
 ClockHz = Annotated[
     str | None,
-    typer.Option(metavar="HZ", help="The tick rate, if the source gave none: 96e6 or 96MHz."),
+    typer.Option(metavar="HZ", help="The tick rate, such as 96e6 or 96MHz."),
 ]
 
 

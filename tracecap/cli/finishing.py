@@ -11,6 +11,7 @@ from tracecap.cli.streams import has_no_reader, silence
 from tracecap.cli.summary import show_summaries
 from tracecap.cli.terminal import quoted, say, say_error
 from tracecap.errors import MissingPackageError, TracecapError
+from tracecap.text.counts import counted
 
 if TYPE_CHECKING:
     from tracecap.pipeline.capture import Captured
@@ -40,7 +41,7 @@ def report_repeats(
     folder = runs[0].outputs.log.parent
     if failure := runs[-1].failure:
         say_error(failure)
-    count = f"{len(runs)} of " * (len(runs) < wanted) + f"{wanted} run{'s' * (wanted > 1)}"
+    count = f"{len(runs)} of " * (len(runs) < wanted) + counted(wanted, "run")
     advice = f"Compare them with: tracecap diff BASE {quoted(folder)}"
     _report(folder, f"{count} to {folder}", advice, summary_form, trace_processor)
     if any(run.invalid for run in runs):

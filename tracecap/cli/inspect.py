@@ -24,6 +24,7 @@ def inspect(
     from tracecap.errors import UsageError
     from tracecap.pipeline.inspection import log_in, log_records, raw_bytes, read_artifact
     from tracecap.render import artifact_lines, log_lines
+    from tracecap.render.json_text import write_json_array
 
     as_json = form == "json"
     if raw is None and (artifact := read_artifact(file)):
@@ -35,6 +36,4 @@ def inspect(
         if raw is not None:
             sys.stdout.buffer.writelines(raw_bytes(log, raw))
         else:
-            (log_lines.write_json if as_json else log_lines.write_lines)(
-                log_records(log), sys.stdout
-            )
+            (write_json_array if as_json else log_lines.write_lines)(log_records(log), sys.stdout)

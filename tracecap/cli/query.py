@@ -11,6 +11,7 @@ import typer
 from tracecap.cli import options
 from tracecap.cli.reporting import Form, use_utf8, warn_of
 from tracecap.errors import TracecapError, UsageError
+from tracecap.text.counts import counted
 
 if TYPE_CHECKING:
     from tracecap.engine.base import Table
@@ -98,7 +99,6 @@ def _query_many(
     """`target` is a Parquet file, or the form for stdout."""
     from tracecap.cli.terminal import TerminalProgress, say
     from tracecap.pipeline.fleet import expanded, query_each
-    from tracecap.render import units
     from tracecap.render.parquet import write_parquet
     from tracecap.render.rows import write_rows
 
@@ -114,8 +114,8 @@ def _query_many(
             else:
                 write_rows(target, tables, sys.stdout)
     if isinstance(target, Path):
-        read = units.counted(len(paths) - len(failed), "trace")
-        say(f"Wrote {units.counted(count, 'row')} from {read} to {target}.")
+        read = counted(len(paths) - len(failed), "trace")
+        say(f"Wrote {counted(count, 'row')} from {read} to {target}.")
     elif sys.stdout.isatty():
         write_rows(target, tables, sys.stdout)
     if failed:

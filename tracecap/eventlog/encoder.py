@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from tracecap.eventlog.bodies import CLOSING, Body, BodyEncoder, Numbering
 from tracecap.eventlog.catalog import Catalog
-from tracecap.eventlog.columns import Events, distinct
+from tracecap.eventlog.columns import distinct
 from tracecap.eventlog.sink import Contents
 from tracecap.eventlog.vocabulary import SyncPoint
 from tracecap.eventlog.wraps import WrapCounter
@@ -40,14 +40,9 @@ class ChunkEncoder:
         self._latest_sync.update((point.clock, point) for point in points)
         yield from map(self._frame, self._bodies.events(events, earlier + points))
 
-    def timed_chunks(self, events: Events, points: list[SyncPoint]) -> Iterator[bytes]:
-        return map(self._frame, self._bodies.events(events, points))
-
     def empty(self, *, closing: bool = False) -> bytes:
         return self._frame(CLOSING if closing else Body())
 
     def _frame(self, body: Body) -> bytes:
-        if not self._numbering.run_id:
-            return body.data
         place, self._numbering = self._numbering, self._numbering.after(body)
         return place.framed(body)

@@ -16,6 +16,7 @@ from tracecap.render.escaping import for_terminal
 from tracecap.render.json_text import to_json
 from tracecap.render.screen import fitted
 from tracecap.render.summary_lines import shortened
+from tracecap.text.counts import counted
 
 Artifact = ModelCosts | BinarySizes | Trailer
 
@@ -93,7 +94,7 @@ def _model_lines(model: ModelCosts) -> Iterator[str]:
     yield ""
     totals = {"MACs": model.macs, "OPS": model.ops, "parameters": model.parameters}
     figures = (f"{'unknown' if n is None else f'{n:,}'} {noun}" for noun, n in totals.items())
-    yield f"{units.counted(len(layers), 'layer')}: {', '.join(figures)}"
+    yield f"{counted(len(layers), 'layer')}: {', '.join(figures)}"
     for note in model.notes:
         yield from _wrapped(note)
 
@@ -144,9 +145,7 @@ def _candidate_lines(tables: Sequence[Candidate]) -> Iterator[str]:
     yield "Lists that could be the layer table. Its keys are not public, so check the rows."
     for table in tables:
         yield ""
-        yield shortened(
-            f"  {table.path} in {table.member}: {units.counted(table.rows, 'row')}", 200
-        )
+        yield shortened(f"  {table.path} in {table.member}: {counted(table.rows, 'row')}", 200)
         yield f"    first row: {shortened(to_json(table.first_row, indent=None), 200)}"
         options = _options(table)
         yield from (f"    {option}" for option in options[:_OPTIONS_FOR_EACH_LIST])

@@ -6,6 +6,7 @@ from tracecap.analysis.diffing.result import MOVED, Change, Diff, LayerChange
 from tracecap.analysis.metrics import describe
 from tracecap.eventlog.vocabulary import Value
 from tracecap.render import units
+from tracecap.text.counts import counted
 
 _NAMED_LAYERS = 3
 
@@ -173,7 +174,7 @@ def rest_lines(diff: Diff, shown: Sequence[LayerChange]) -> list[tuple[str, str]
     lines, unit = [], diff.new.time_unit
     if others:
         unmatched = sum(not (layer.base and layer.new) for layer in others)
-        label = units.counted(len(others), "other layer")
+        label = counted(len(others), "other layer")
         delta = sum(one.delta for one in others) if diff.base.time_unit == unit else None
         label += f" ({unmatched:,} unmatched)" if unmatched else ""
         lines.append((label, amount(delta, unit, signed=True)))

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
 from tracecap.render.escaping import for_terminal
-from tracecap.render.json_text import to_json
 
 
 def write_lines(records: Iterable[Mapping[str, Any]], out: TextIO) -> None:
@@ -13,14 +12,6 @@ def write_lines(records: Iterable[Mapping[str, Any]], out: TextIO) -> None:
         pairs = (*fields.items(), *record.get("arguments", {}).items())
         text = " ".join(f"{key}={_value(value)}" for key, value in pairs)
         out.write(f"{record['record']:<9} {for_terminal(text)}\n")
-
-
-def write_json(records: Iterable[Mapping[str, Any]], out: TextIO) -> None:
-    opening = "[\n"
-    for record in records:
-        out.write(f"{opening}  {to_json(record, indent=None)}")
-        opening = ",\n"
-    out.write("\n]\n")
 
 
 def _value(value: object) -> str:

@@ -3,6 +3,7 @@
 from tracecap.analysis.slow_frames import Coincidence, SlowFrame
 from tracecap.analysis.summary import Summary
 from tracecap.render import units
+from tracecap.text.counts import counted
 
 _MAX_REASONS = 4
 _MAX_COINCIDENCES = 4
@@ -29,8 +30,8 @@ def flight_lines(summary: Summary) -> list[tuple[str, str]]:
     """Which figures cover the whole run, for a trace that draws only windows of it."""
     if not (flight := summary.flight):
         return []
-    kept = f"{flight.kept_count:,} of {units.counted(flight.count, 'inference')}"
-    text = f"{kept} drawn, in {units.counted(flight.window_count, 'window')}"
+    kept = f"{flight.kept_count:,} of {counted(flight.count, 'inference')}"
+    text = f"{kept} drawn, in {counted(flight.window_count, 'window')}"
     if flight.discarded_count:
         text += f"; no room for {flight.discarded_count:,} of {flight.trigger_count:,} triggers"
     scope = "Percentiles, FPS, misses and drops cover the whole run; the rest, the windows alone."
@@ -41,7 +42,7 @@ def _misses(summary: Summary) -> str:
     runs, misses = summary.inference, summary.deadline.misses
     if misses is not None:
         about = "about " * summary.deadline.misses_estimated
-        text = f"missed by {about}{misses:,} of {units.counted(runs.count, 'frame')}"
+        text = f"missed by {about}{misses:,} of {counted(runs.count, 'frame')}"
         return f"{text} or more, since only part of each was timed" if runs.extent else text
     if summary.run.time_unit == "ticks":
         return "misses unknown without the clock's rate: convert with --clock-hz"
@@ -73,11 +74,11 @@ def _worded(event: Coincidence) -> str:
     name, count, value = event.name, event.count, units.count(event.value)
     overlap = "" if event.overlap_ns is None else f" ({units.duration(event.overlap_ns)})"
     return {
-        "collection": units.counted(count, "garbage collection") + overlap,
-        "interrupt": f"{units.counted(count, 'interrupt')} in {name}{overlap}",
+        "collection": counted(count, "garbage collection") + overlap,
+        "interrupt": f"{counted(count, 'interrupt')} in {name}{overlap}",
         "throttling": f"throttling ({name} at {value} MHz)",
         "retry": f"{'a retry' if count == 1 else f'{count:,} retries'} of {name}",
         "queue": f"{name} at its peak of {value}",
-        "drop": f"{units.counted(count, 'dropped frame')} ({name})",
+        "drop": f"{counted(count, 'dropped frame')} ({name})",
         "frame": f"a slow {name} in frame {event.value or 0:.0f}",
     }.get(event.kind, name)

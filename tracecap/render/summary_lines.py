@@ -7,6 +7,7 @@ from tracecap.analysis.budget.result import Gate
 from tracecap.analysis.summary import Issue, Layer, Part, Summary
 from tracecap.render import units
 from tracecap.render.escaping import for_terminal
+from tracecap.text.counts import counted
 
 TIMING_WORDS = {
     "measured": "measured",
@@ -26,7 +27,7 @@ def basis_line(summary: Summary) -> str:
     # An aggregate is drawn as one inference, but stands for several.
     is_one_aggregate = runs.timing == "aggregate" and runs.count == 1
     words = (
-        "" if is_one_aggregate else units.counted(runs.count, "inference"),
+        "" if is_one_aggregate else counted(runs.count, "inference"),
         TIMING_WORDS.get(runs.timing or ""),
     )
     return ", ".join(filter(None, words)) + (f"; left out: {', '.join(left_out)}" * bool(left_out))

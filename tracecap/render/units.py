@@ -57,7 +57,3 @@ def size(value: float | None) -> str:
         if value >= step:
             return f"{_three_digits(value / step)} {unit}"
     return f"{value:,.0f} B"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -310,7 +310,7 @@ def test_the_status_follows_the_firmware():
     assert (status.started, status.heartbeats) == (True, False)
     assert (status.silence_ms, status.iterations_expected) == (982, 3)
     decoder.feed(text[text.index("--- HPX_PRESET") :].encode())
-    assert (status.ended, status.iterations_done, status.last_inference_ns) == (True, 3, 12_220)
+    assert (status.ended, status.iterations_done) == (True, 3)
 
 
 def test_no_bytes_can_break_the_decoder():

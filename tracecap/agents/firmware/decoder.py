@@ -11,11 +11,11 @@ from tracecap.agents.firmware.dictionary import Excerpt, read_excerpt
 from tracecap.agents.firmware.drawing import Break, Mark
 from tracecap.agents.firmware.frames import DAMAGE, TEXT, FrameKind, FrameScanner, Piece
 from tracecap.agents.firmware.records import NO_RECORDS, Header, Records, Type, read_events
-from tracecap.agents.firmware.report import counted
 from tracecap.agents.firmware.run import Run
 from tracecap.agents.firmware.settings import Settings
 from tracecap.errors import TracecapError
 from tracecap.eventlog.sink import Sink
+from tracecap.text.counts import counted
 
 _BATCH_BYTES = 1 << 18
 _LINES_BEFORE_A_FRAME = 10_000

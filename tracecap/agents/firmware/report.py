@@ -4,12 +4,9 @@ from dataclasses import dataclass, field
 
 from tracecap.agents.firmware import issues
 from tracecap.eventlog.sink import Sink
+from tracecap.text.counts import counted
 
 _NAMES_SHOWN = 5
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(names: list[str]) -> str:

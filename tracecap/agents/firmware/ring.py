@@ -11,11 +11,11 @@ from tracecap.agents.firmware import issues
 from tracecap.agents.firmware.dictionary import FLIGHT_RECORDER, MAX_BYTES, Dictionary, Excerpt
 from tracecap.agents.firmware.drawing import Break, Mark
 from tracecap.agents.firmware.records import TYPE_MASK, Records, Type, is_event
-from tracecap.agents.firmware.report import counted
 from tracecap.agents.firmware.run import Run
 from tracecap.agents.firmware.settings import Settings
 from tracecap.eventlog.columns import Ints
 from tracecap.eventlog.sink import Sink
+from tracecap.text.counts import counted
 
 RING_MARK = b"TCAPRNG1"
 _HEADER = struct.Struct("<8x7I4x2I")

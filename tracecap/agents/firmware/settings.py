@@ -11,7 +11,7 @@ _SECTIONS = ("text", "data", "bss", "reserved", "total")
 
 @dataclass(frozen=True)
 class Settings:
-    clock_hz: Fraction | None = None  # for firmware that states none
+    clock_hz: Fraction | None = None  # in place of the rate that the firmware states
     warmup: int = 0
     limit: int | None = None  # decoding ends with this many counted inferences
     facts: tuple[Fact, ...] = ()

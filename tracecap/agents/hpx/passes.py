@@ -7,7 +7,7 @@ from tracecap.agents.hpx import issues
 from tracecap.agents.hpx.iterations import Printed
 from tracecap.agents.hpx.judging import Judge
 from tracecap.agents.hpx.layer_events import Judged, PassEvents
-from tracecap.agents.hpx.layers import CYCLES_COUNTER, Layer, some_layers
+from tracecap.agents.hpx.layers import Layer, some_layers
 from tracecap.agents.hpx.rows import Shape, read_header, read_row
 from tracecap.limits.imports import DAMAGED_DRAWN
 
@@ -117,16 +117,10 @@ class Pass:
         self._settled = _Settled(shape, layers, Judge(shape, taken, reason), events)
 
     def _log(self, settled: _Settled, batches: Iterable[Judged]) -> None:
-        run, counters = self._run, settled.shape.columns.counters
+        run = self._run
         for judged in batches:
             run.sink.events(settled.events.events(judged, run.frames))
             run.frames += len(judged.numbers)
-            run.status.last_inference_ns = None
-            if CYCLES_COUNTER in counters and (hz := self._boot.clock.hz):
-                column = counters.index(CYCLES_COUNTER)
-                if judged.valid[-1, :, column].all():
-                    cycles = int(judged.counts[-1, :, column].sum())
-                    run.status.last_inference_ns = round(cycles * 10**9 / hz)
 
     def _report(self, settled: _Settled) -> None:
         sink, judge = self._run.sink, settled.judge

@@ -28,7 +28,6 @@ class Status:
     pass_name: str = ""
     iterations_done: int = 0  # whole ones, over all passes and boots
     iterations_expected: int | None = None  # likewise
-    last_inference_ns: int | None = None  # the sum of its layers
 
     @property
     def started(self) -> bool:

@@ -10,13 +10,14 @@ from tracecap.eventlog.reader import LogReader
 from tracecap.files import whole_file
 from tracecap.flight.cutting import Cut, Survey
 from tracecap.pipeline import bundle
+from tracecap.pipeline.recovery import RecoveringReader
 from tracecap.progress import Progress
 
 _AIM = 0.8  # of the limit, since size is not quite in proportion to frames
 
 
 def write_filtered(log: Path, target: Path, log_filter: LogFilter, progress: Progress) -> LogReader:
-    reader = LogReader(log)
+    reader = RecoveringReader(log)  # a filter may drop the raw bytes that a killed capture needs
     with whole_file(target) as out:
         filter_log(reader, out, log_filter, lambda: progress.update(reader.position))
     return reader
@@ -70,7 +71,7 @@ class Fitter:
         if self._survey is None:
             self._progress.step("Finding the slowest frames")
             shutil.copyfile(self._log, self._uncut)
-            self._survey = Survey(LogReader(self._uncut))
+            self._survey = Survey(RecoveringReader(self._uncut))
         if not (self._can_cut and self._survey.worst):
             return False
         self._share *= min(_AIM * self._max_bytes / size, 0.5 if self.cuts else 1)
