@@ -118,11 +118,14 @@ class PartialFile:
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
+def whole_file(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
     """Write beside `path`, and take its name only once the block has finished."""
     try:
         partial = PartialFile(path.parent)
         try:
+            if private:
+                with suppress(OSError):  # some file systems have no modes
+                    partial.path.chmod(0o600)
             with open(partial.file.fileno(), "wb", closefd=False) as file:
                 yield file
             partial.become(path)

@@ -221,3 +221,13 @@ def test_doctor_tries_the_engine_and_names_what_is_missing(monkeypatch):
     assert "pip install" in checks["ONNX Runtime"]["detail"]
     broken = tracecap("doctor", "--trace-processor", "absent")
     assert (broken.status, "broken   Trace and SQL" in broken.out) == (1, True)
+
+
+def test_doctor_goes_on_after_a_check_that_fails_in_a_library(monkeypatch):
+    from tracecap.pipeline import doctor
+    from tracecap.plugin import Agent
+
+    agents = dict.fromkeys(("one", "two"), Agent(print, checks=lambda: [1 / 0]))
+    monkeypatch.setattr(doctor, "installed_agents", lambda: agents)
+    checks = tracecap("doctor", "--format", "json").json(status=1)
+    assert [check["status"] for check in checks if "Agent" in check["subject"]] == ["broken"] * 2

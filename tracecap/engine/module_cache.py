@@ -102,9 +102,7 @@ def _read(path: Path) -> wasmtime.Module | None:
 def _write(path: Path, code: bytes | bytearray) -> bool:
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with whole_file(path) as file:
-            if hasattr(os, "getuid"):
-                os.fchmod(file.fileno(), 0o600)
+        with whole_file(path, private=True) as file:
             file.write(_checksum(code))
             file.write(code)
     except (OSError, TracecapError):

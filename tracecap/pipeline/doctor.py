@@ -23,7 +23,10 @@ def run_checks(native: Path | None = None, progress: Progress = SILENT) -> Itera
         if isinstance(agent, TracecapError):
             yield Check(f"Agent {name}", "broken", str(agent))
         else:
-            yield from agent.checks()
+            try:
+                yield from agent.checks()
+            except Exception as error:  # a vendor's library can fail in any way
+                yield Check(f"Agent {name}", "broken", f"Its check failed: {error!r}")
 
 
 def _attempt(subject: str, work: Callable[[], str]) -> Check:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 
 SEGGER_VENDOR = 0x1366
@@ -41,9 +42,7 @@ def access_remedy(device: str) -> str:
     if sys.platform != "win32":
         import grp
 
-        try:
+        with suppress(OSError, KeyError):
             owner = os.stat(device).st_gid
             group = grp.getgrgid(owner).gr_name if owner else group
-        except (OSError, KeyError):
-            pass
     return f"Join the group {group} (sudo usermod -aG {group} $USER), then log in again."

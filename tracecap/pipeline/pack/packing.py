@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import json
-import os
 import platform
 import shutil
 import tempfile
@@ -103,8 +102,7 @@ def packed(
 def put_in_place(done: Packed, output: Path) -> None:
     """The key goes first, so that no bundle is ever without one."""
     if done.key:
-        with whole_file(key_path(output)) as file:
-            os.chmod(file.name, 0o600)
+        with whole_file(key_path(output), private=True) as file:
             key = {"run_id": done.summary.run.run_id, "aliases": done.key}
             file.write(json.dumps(key, indent=2).encode() + b"\n")
     with done.archive.open("rb") as archive, whole_file(output) as file:
