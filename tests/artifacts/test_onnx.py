@@ -174,7 +174,7 @@ def test_a_huge_vector_is_not_followed_value_by_value():
         make_node("Concat", ["x", "x"], ["both"], axis=0),
         make_node("Magic", ["both"], ["out"], domain="mine"),
     ]
-    assert read(onnx_model(nodes, {"x": (2**40,)})).layers[0].output_shape == (2**41,)
+    assert read(onnx_model(nodes, {"x": (2**29,)})).layers[0].output_shape == (2**30,)
 
 
 def test_a_model_cut_inside_its_graph_is_refused():

@@ -168,6 +168,7 @@ def test_a_file_system_without_locks_records_and_sweeps_nothing(monkeypatch):
         raise OSError(37, "No locks available")
 
     monkeypatch.setattr(fcntl, "flock", unsupported)
+    monkeypatch.setattr("tempfile.tempdir", os.getcwd())  # or other tests sweep its unlocked files
     Path(".tracecap-0123456789ab.partial").write_text("perhaps in use")
     for _ in range(2):
         options = "--iterations", 2, "-o", "run.pftrace", "--force", QUIET

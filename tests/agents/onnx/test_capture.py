@@ -47,7 +47,7 @@ def test_every_inference_has_all_its_layers_and_they_match_the_runtimes_own_json
     assert len(profiles) > 1 or iterations < 1000  # so the seams between batches are covered
     expected, nodes = [], []
     for event in (event for profile in profiles for event in profile):
-        if event["cat"] == "Node":
+        if event["name"].endswith("_kernel_time"):
             nodes.append((event["name"].removesuffix("_kernel_time"), event["dur"] * 1000))
         elif event["name"] == "model_run":
             expected, nodes = [*expected, nodes], []
@@ -126,12 +126,17 @@ def test_a_model_with_strings_runs_without_stages():
     assert (summary.inference.count, summary.stages, summary.layers[0].count) == (2, [], 2)
 
 
+def three_runs(events):
+    """How many events they take, which depends on the runtime's version."""
+    return [n for n, event in enumerate(events, 1) if event["name"] == "model_run"][:3][-1]
+
+
 def test_a_step_of_the_wall_clock_moves_no_layer_out_of_its_inference(monkeypatch):
     end_profile = RuntimeSession.end_profile
 
     def stepped(self):
         events = json.loads(end_profile(self))
-        for event in events[2 + 4 * 3 :]:  # from the fourth run on
+        for event in events[three_runs(events) :]:
             event["ts"] += 3_600_000_000
         return json.dumps(events).encode()
 
@@ -143,7 +148,11 @@ def test_a_step_of_the_wall_clock_moves_no_layer_out_of_its_inference(monkeypatc
 
 def test_inferences_that_a_full_profile_lacks_are_excluded(monkeypatch):
     end_profile = RuntimeSession.end_profile
-    capped = lambda self: json.dumps(json.loads(end_profile(self))[: 2 + 4 * 3 + 1]).encode()  # noqa: E731
+
+    def capped(self):
+        events = json.loads(end_profile(self))
+        return json.dumps(events[: three_runs(events) + 1]).encode()
+
     monkeypatch.setattr(RuntimeSession, "end_profile", capped)
     trace = capture(two_nodes(), "--iterations", 5, "--warmup", 0)
     assert rows(trace, "SELECT excluded FROM tracecap_inference") == [(None,)] * 3 + [("loss",)] * 2

@@ -120,7 +120,9 @@ class Shape:
         except ValueError:
             return None
         rows = rows.reshape(len(iterations), layer_count)
-        cells = rows["cells"].astype(np.int64)
+        cells = rows["cells"].copy()
+        if cells.view(np.uint64).max() >> np.uint64(32):
+            return None
         if (rows["id"] != np.arange(layer_count)).any() or (rows["label"] != self._labels).any():
             return None
         if self.columns.has_overflow and cells[..., -1].max() > 1:
@@ -159,7 +161,8 @@ class Shape:
     @cached_property
     def _layout(self) -> np.dtype[np.void]:
         label = f"S{self._labels.itemsize + 1}"  # one more, so that a longer label differs
-        return np.dtype([("id", "u4"), ("label", label), ("cells", "u4", (self.columns.width,))])
+        # Wider than a count, since numpy 1 wraps a number that does not fit.
+        return np.dtype([("id", "i8"), ("label", label), ("cells", "i8", (self.columns.width,))])
 
 
 def _numbers(iterations: Sequence[Printed]) -> Ints:
