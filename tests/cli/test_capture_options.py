@@ -13,7 +13,7 @@ import typer
 from tests.standins import apollo
 from tests.support.command import run_capped, run_process, tracecap
 from tests.support.logs import issue_codes, load
-from tests.support.onnx_models import two_nodes
+from tests.support.onnx_models import model_to_run
 from tests.support.serving import serving
 from tracecap.agents import contract
 from tracecap.cli.capture import build_group
@@ -39,7 +39,7 @@ def test_a_timeout_is_a_time(agent):
 
 def test_iterations_end_a_capture_before_its_duration():
     options = "--iterations", 3, "--duration", "1h", "-o", "run.tclog"
-    assert tracecap("capture", two_nodes(), *options).status == 0
+    assert tracecap("capture", model_to_run(), *options).status == 0
     assert load("run.tclog").summary().inference.count == 3
 
 
@@ -54,7 +54,7 @@ def test_a_duration_is_not_used_up_by_the_warm_up(monkeypatch):
 
     monkeypatch.setattr(RuntimeSession, "infer", takes_a_minute)
     monkeypatch.setattr(contract, "time", types.SimpleNamespace(monotonic=lambda: clock[0]))
-    assert tracecap("capture", two_nodes(), "--duration", "150s", "-o", "run.tclog").status == 0
+    assert tracecap("capture", model_to_run(), "--duration", "150s", "-o", "run.tclog").status == 0
     assert load("run.tclog").summary().inference.count == 3
 
 
@@ -86,7 +86,7 @@ def test_a_bomb_as_an_input_is_refused_in_little_memory():
             np.lib.format.write_array_header_1_0(member, header)
             for _ in range(520):
                 member.write(bytes(1 << 20))
-    refusal = run_capped("capture", two_nodes(), "--input", "bomb.npz").error()
+    refusal = run_capped("capture", model_to_run(), "--input", "bomb.npz").error()
     assert "the limit on a model's inputs, which is 512 MiB" in refusal
 
 

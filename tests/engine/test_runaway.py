@@ -42,8 +42,12 @@ def wait_until_busy(process, engines=1):
     """Until each engine's own thread has run for longer than any start-up takes it."""
 
     def busy():
-        threads = [thread for one in family(process) for thread in one.threads()]
-        pids = {one.pid for one in family(process)}
+        members = family(process)
+        try:
+            threads = [thread for one in members for thread in one.threads()]
+        except psutil.NoSuchProcess:
+            return 0
+        pids = {one.pid for one in members}
         return sum(thread.user_time > 0.4 and thread.id not in pids for thread in threads)
 
     wait_until(lambda: busy() >= engines)
@@ -51,8 +55,14 @@ def wait_until_busy(process, engines=1):
 
 
 def assert_all_gone(processes):
+    def is_alive(one):
+        try:
+            return one.is_running() and one.status() != "zombie"
+        except psutil.NoSuchProcess:
+            return False
+
     def alive():
-        return [one for one in processes if one.is_running() and one.status() != "zombie"]
+        return list(filter(is_alive, processes))
 
     try:
         wait_until(lambda: not alive(), 30)

@@ -15,7 +15,7 @@ from tests.standins import ara240
 from tests.standins.synaptic_shell import Board, Console
 from tests.support.command import run_process, running, tracecap, wait_until
 from tests.support.logs import issue_codes, load, rows
-from tests.support.onnx_models import two_nodes
+from tests.support.onnx_models import model_to_run
 from tracecap.locks import is_in_use
 
 QUIET = "--no-summary"
@@ -98,7 +98,7 @@ def test_repeat_does_not_clear_a_folder_that_a_capture_is_using(rig):
     rig.start(QUIET)
     os.link(LOG, DISK / "run-2.tclog")
     (DISK / "run-1.pftrace").write_text("earlier")
-    refused = tracecap("capture", two_nodes(), "--repeat", 2, "-o", DISK, "--force")
+    refused = tracecap("capture", model_to_run(), "--repeat", 2, "-o", DISK, "--force")
     assert "still running" in refused.error()
     assert (DISK / "run-1.pftrace").read_text() == "earlier"
 
@@ -113,14 +113,14 @@ def test_a_capture_that_began_while_another_prepared_is_not_overwritten(monkeypa
         Path("run.tclog").write_text("the other's")
 
     monkeypatch.setattr(OnnxDriver, "__init__", slowly)
-    assert "already exists" in tracecap("capture", two_nodes(), "-o", "run.pftrace").error()
+    assert "already exists" in tracecap("capture", model_to_run(), "-o", "run.pftrace").error()
     assert Path("run.tclog").read_text() == "the other's"
 
 
 def test_standard_streams_that_were_never_open():
     options = "--iterations", 3, "-o", "run.pftrace", QUIET
     closed = lambda: os.closerange(0, 3)  # noqa: E731
-    assert run_process("capture", two_nodes(), *options, preexec_fn=closed).status == 0
+    assert run_process("capture", model_to_run(), *options, preexec_fn=closed).status == 0
     assert issue_codes(load("run.pftrace")) == []
 
 
@@ -172,5 +172,5 @@ def test_a_file_system_without_locks_records_and_sweeps_nothing(monkeypatch):
     Path(".tracecap-0123456789ab.partial").write_text("perhaps in use")
     for _ in range(2):
         options = "--iterations", 2, "-o", "run.pftrace", "--force", QUIET
-        assert tracecap("capture", two_nodes(), *options).status == 0
+        assert tracecap("capture", model_to_run(), *options).status == 0
     assert Path(".tracecap-0123456789ab.partial").exists()

@@ -10,7 +10,7 @@ import pytest
 from tests.flight import pipeline
 from tests.support.command import running, tracecap, wait_until
 from tests.support.logs import issue_codes, load, rows
-from tests.support.onnx_models import two_nodes
+from tests.support.onnx_models import model_to_run
 from tracecap import Flight, Recorder
 from tracecap.eventlog.reader import Chunk, LogReader
 from tracecap.pipeline.convert import convert
@@ -104,7 +104,7 @@ def test_a_kill_keeps_the_windows_and_the_figures_so_far(tmp_path):
 def test_an_onnx_capture_runs_for_its_duration_and_keeps_layers(tmp_path):
     output = tmp_path / "run.pftrace"
     options = "--flight", "--window", "1ms", "--duration", "2s", "--no-summary"
-    assert tracecap("capture", two_nodes(), "-o", output, *options).status == 0
+    assert tracecap("capture", model_to_run(), "-o", output, *options).status == 0
     trace = load(output)
     ((count, kept),) = rows(trace, "SELECT count, kept_count FROM tracecap_flight")
     assert 0 < kept < count

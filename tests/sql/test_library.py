@@ -53,6 +53,7 @@ def test_a_join_by_frame_looks_rows_up_instead_of_scanning(log, view):
 
 
 def test_generated_files_are_up_to_date():
+    pytest.importorskip("grpc_tools")
     check = [sys.executable, ROOT / "scripts" / "generate", "--check"]
     done = subprocess.run(check, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

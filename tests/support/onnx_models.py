@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import onnx
+import pytest
 from onnx import TensorProto, helper
 
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
@@ -32,3 +33,8 @@ def two_nodes(path="tiny.onnx", shape=(2, 3), names=("first", "second")):
     return save_model(
         path, nodes, {"x": (TensorProto.FLOAT, shape)}, {"z": (TensorProto.FLOAT, None)}
     )
+
+
+def model_to_run():
+    pytest.importorskip("onnxruntime")  # which has no build for the newest Python
+    return two_nodes()

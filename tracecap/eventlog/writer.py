@@ -21,6 +21,7 @@ from tracecap.eventlog.issues import LOG_STALLED
 from tracecap.eventlog.sink import Contents, Sink
 from tracecap.files import write_all, write_error
 from tracecap.locks import open_locked
+from tracecap.wakeup import Wakeup
 
 # Well inside the promised 250 ms, which must also cover waiting for the GIL and the write itself.
 FLUSH_SECONDS = 0.1
@@ -62,7 +63,6 @@ class LogWriter(Sink):
         self._run_id = uuid.uuid4().hex
         self._encoder = ChunkEncoder(self.catalog, self._run_id)
         self._pollers: list[Callable[[], None]] = []
-        self._wake = threading.Event()
         self._drained = threading.Condition()
         self._drains = 0
         self._stalls: list[float] = []
@@ -77,6 +77,7 @@ class LogWriter(Sink):
             self._file.close()
             path.unlink()
             raise write_error(path, error) from error
+        self._wake = Wakeup()
         self._thread = threading.Thread(target=self._run, name="tracecap-log", daemon=True)
         self._begin()
 
@@ -113,8 +114,9 @@ class LogWriter(Sink):
         with self._drained:
             self._closing = True
             self._drained.notify_all()
-        self._wake.set()
+        self._wake.ring()
         self._thread.join()
+        self._wake.close()
         self._ended = True
         self._flush()
         self._guarded(lambda: self._finish(complete))
@@ -143,7 +145,7 @@ class LogWriter(Sink):
     def _await_drain(self) -> None:
         with self._drained:
             seen = self._drains
-            self._wake.set()
+            self._wake.ring()
             self._drained.wait_for(lambda: self._drains != seen or self._closing)
 
     def _run(self) -> None:
@@ -152,7 +154,6 @@ class LogWriter(Sink):
             due = max(due + FLUSH_SECONDS, time.monotonic())
             if self._wake.wait(due - time.monotonic()):
                 due = time.monotonic()
-            self._wake.clear()
             with _quick_turns() if self._live else nullcontext():
                 self._flush()
 

@@ -21,6 +21,8 @@ from tracecap.agents.onnx import driver
 from tracecap.agents.onnx.runtime import RuntimeSession
 from tracecap.pipeline.inspection import log_records, raw_bytes
 
+pytest.importorskip("onnxruntime")
+
 FLOAT, INT64, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
 
 

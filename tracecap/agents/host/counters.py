@@ -11,6 +11,7 @@ from tracecap.agents.host.clocks import log_clock_snapshot
 from tracecap.agents.host.garbage import Collections
 from tracecap.eventlog.sink import Sink
 from tracecap.eventlog.vocabulary import HOST_CLOCK, Row, Track
+from tracecap.wakeup import Wakeup
 
 SAMPLE_SECONDS = 0.1
 _SLOW_EVERY = 10  # frequency and temperature take many reads of sysfs
@@ -66,7 +67,7 @@ class HostCounters:
         self._sensors = {sink.track(track): read for track, read in available_sensors().items()}
         self._process = psutil.Process()
         self._last = time.perf_counter_ns(), time.process_time_ns()
-        self._stop = threading.Event()
+        self._stop = Wakeup()
         self._thread = threading.Thread(target=self._run, name="tracecap-counters", daemon=True)
 
     def __enter__(self) -> Self:
@@ -77,8 +78,9 @@ class HostCounters:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop.set()
+        self._stop.ring()
         self._thread.join()
+        self._stop.close()
         self.collections.stop()
         self.collections.flush()
         log_clock_snapshot(self._sink, "end")
