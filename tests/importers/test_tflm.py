@@ -244,3 +244,8 @@ def test_a_log_with_no_operators_is_refused():
 
 def test_two_custom_operators_that_take_as_long_do_not_enclose_each_other():
     assert rows(imported(log([("one", 5), ("two", 5)])), LAYERS) == [("one", 5), ("two", 5)]
+
+
+@pytest.mark.parametrize("space", ["\x1c", "\x0c", "\u2003"])
+def test_a_line_of_unusual_white_space_is_a_blank_line(space):
+    assert rows(imported(f"{log(MODEL)}{space}\n{log(MODEL)}"), LAYERS) == MODEL * 2

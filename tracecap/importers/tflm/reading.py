@@ -85,7 +85,7 @@ class Reader:
 
     def _take(self, line: Line) -> None:
         text = line.message.strip(" \t`")
-        if not text:
+        if not text.strip():
             self._blanks += 1
         elif "took" in text and (events := _events(line.number, text)):
             if line.number == 1 and tags.is_operator_end(events[0].tag):
