@@ -16,6 +16,8 @@ from tracecap.eventlog.writer import LogWriter
 HOST_TRACK = Track("host", Row.STAGE)
 _IN_FLIGHT_TRACK = Track("frames in flight", Row.COUNTER, "frames")
 _MAX_WAITING_EVENTS = 1 << 20
+# Two seconds at 2,000 FPS. A loop that outruns that leaves the log's thread too few turns.
+_MAX_WAITING_FRAMES = 4096
 _EVENTS_WITHOUT_LAYERS = 8
 
 _HOST_FIELDS = ("slot", "warmup", "request", "accepted", "ahead", "awaited", "ended", "behind")
@@ -51,7 +53,7 @@ class FrameLog:
         self._layer_types = np.array([log.type(layer) for layer in layers], np.int64)
         self._waiting = bytearray()
         frames = _MAX_WAITING_EVENTS // (_EVENTS_WITHOUT_LAYERS + len(layers))
-        self._limit = frames * _FRAME.itemsize
+        self._limit = min(frames, _MAX_WAITING_FRAMES) * _FRAME.itemsize
         log.before_each_flush(self._flush)
         self._name_the_rest("queueing + overhead" if slots > 1 else "host overhead")
 
