@@ -31,7 +31,8 @@ def bench_hpx(folder):
     output = folder / "run.tclog"
 
     def ours():
-        assert not import_run(Request(large, large.name), Outputs(output, None), {}).invalid
+        outputs = Outputs(output, None, force=True)
+        assert not import_run(Request(large, large.name), outputs, {}).invalid
 
     def theirs():
         assert len(parse_firmware_output(large.read_text().splitlines()).layers) == LAYERS

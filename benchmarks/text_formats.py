@@ -25,11 +25,10 @@ def bench_text_formats(folder):
         paths = [folder / "small.log", folder / "large.log"]
         for path, scale in zip(paths, (1, 10), strict=True):
             path.write_bytes(saved * (SMALL_BYTES // len(saved) * scale))
-        record = folder / "text.tclog"
+        outputs = Outputs(folder / "text.tclog", None, force=True)
         # In this process, since starting one would hide a small input's time.
         imports = (
-            functools.partial(import_run, Request(path, path.name), Outputs(record, None), {})
-            for path in paths
+            functools.partial(import_run, Request(path, path.name), outputs, {}) for path in paths
         )
         small, large = best_of(2, *imports)
         megabytes = paths[1].stat().st_size / 1e6
