@@ -12,7 +12,7 @@ NO_NAME = 255
 MAX_BYTES = 1 << 16
 TABLE_FULL, FLIGHT_RECORDER = 1, 2
 _CONTEXT_TAG, _NUMBER_TAG, _TEXT_TAG = 252, 253, 254
-_OPENING = re.compile(rb"([\x80-\xff]{0,4}[\x00-\x7f])" * 8)
+_FOUR_NUMBERS = re.compile(rb"([\x80-\xff]{0,4}[\x00-\x7f])" * 4)
 _ENTRY = re.compile(rb"(.)([^\0]*+)\0([^\0]*+)\0", re.DOTALL)
 _HEX = re.compile(rb"[0-9a-fA-F]{8}")
 
@@ -31,15 +31,23 @@ class Excerpt(NamedTuple):
 
 def read_excerpt(payload: bytes) -> tuple[Header, Excerpt] | None:
     """None if the frame is malformed."""
-    if not (found := _OPENING.match(payload)):
+    if not (found := _FOUR_NUMBERS.match(payload)):
         return None
-    numbers = list(map(_number, found.groups()))
-    sequence, dropped, high, low, hz, bits, flags, offset = numbers
-    time = high << 32 | low
-    if max(numbers) >> 32 or time >= MAX_TICKS or offset > MAX_BYTES:
+    sequence, dropped, high, low = map(_number, found.groups())
+    time, excerpt = high << 32 | low, _after_header(payload[found.end() :])
+    if excerpt is None or (sequence | dropped | high | low) >> 32 or time >= MAX_TICKS:
         return None
-    text = payload[found.end() :]
-    return Header(sequence, dropped, time, time), Excerpt(hz, bits, flags, offset, text)
+    return Header(sequence, dropped, time, time), excerpt
+
+
+@functools.lru_cache(maxsize=256)  # the firmware sends the same few over and over
+def _after_header(body: bytes) -> Excerpt | None:
+    if not (found := _FOUR_NUMBERS.match(body)):
+        return None
+    hz, bits, flags, offset = map(_number, found.groups())
+    if (hz | bits | flags) >> 32 or offset > MAX_BYTES:
+        return None
+    return Excerpt(hz, bits, flags, offset, body[found.end() :])
 
 
 @functools.lru_cache(maxsize=256)
@@ -74,6 +82,8 @@ class Dictionary:
     def add(self, excerpt: Excerpt) -> None:
         self.hz, self.bits = excerpt.hz, excerpt.bits
         self.flags |= excerpt.flags
+        if not self.is_news(excerpt):
+            return
         if excerpt.offset > len(self._text):
             self._ahead[excerpt.offset] = excerpt.text
             return
