@@ -60,7 +60,7 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(source, wheel):
         assert f"tracecap/{name}" in names
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.parametrize("way", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_a_clean_install_works_with_no_network(way, request, source, tmp_path):
     clean = Environment(tmp_path / "venv")
     wanted = f"git+{source.as_uri()}" if way == "git" else request.getfixturevalue("wheel")

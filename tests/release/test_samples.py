@@ -25,6 +25,7 @@ def test_the_samples_are_valid_small_and_say_what_they_are():
     assert {load(samples.SAMPLES / name).summary().validity.verdict for name in LISTED} == {"valid"}
 
 
+@pytest.mark.long
 def test_their_script_works(tmp_path):
     pytest.importorskip("onnxruntime")
     pytest.importorskip("edgefirst_ara2")
