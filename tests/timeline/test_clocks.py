@@ -1,6 +1,7 @@
 from fractions import Fraction
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -47,6 +48,26 @@ def test_a_span_may_be_longer_than_the_counters_period(log):
     trace = log.trace()
     assert rows(trace, "SELECT ts FROM tracecap_layer") == [(256 + 100 * i,) for i in range(7)]
     assert rows(trace, TIMES) == [(256, 700)]
+
+
+@pytest.mark.parametrize(("bits", "hz"), [(32, 1), (48, 1000), (56, 10**6), (62, 10**9)])
+def test_a_counter_that_takes_a_century_to_wrap_keeps_its_events(log, bits, hz):
+    log.frame(0, 10, 20, clock=Clock("timer", hz, bits=bits))
+    assert rows(log.trace(), TIMES) == [(10 * 10**9 // hz, 20 * 10**9 // hz)]
+
+
+@pytest.mark.parametrize("bits", [8, 32, 62])
+@pytest.mark.parametrize("length", [-(2**63), -130, 2**62 + 1, 2**63 - 1])
+def test_an_impossible_length_costs_only_its_own_event(log, bits, length):
+    clock = Clock("cpu", 10**9, bits=bits)
+    log.add(Kind.SPAN, "impossible", 0, length, clock=clock)
+    log.frame(0, 10, 20, clock=clock)
+    log.frame(1, 50, 30, clock=clock)
+    trace = log.trace()
+    (first, first_ns), (second, second_ns) = rows(trace, TIMES)
+    assert (first % 2**bits, first_ns, second - first, second_ns) == (10, 20, 40, 30)
+    assert rows(trace, "SELECT name FROM slice WHERE name = 'impossible'") == []
+    assert issue_codes(trace) == ["timeline.unplaceable"]
 
 
 def test_after_a_reboot_time_goes_on_and_the_open_span_ends_with_its_boot(log):

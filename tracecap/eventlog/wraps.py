@@ -10,6 +10,10 @@ from tracecap.eventlog.catalog import Catalog
 from tracecap.eventlog.columns import Events, Ints, groups
 from tracecap.eventlog.vocabulary import NO_START, SyncPoint
 
+_LONGEST_TICKS = 2**62  # the timeline reports a longer span, or a negative one, as unplaceable
+_LONGEST_SPARE_PERIOD_S = 10 * 365 * 86_400  # the timeline holds 146 years
+_SLOWEST_HZ = 1000  # for a clock whose rate is given later, if at all
+
 
 class WrapCounter:
     """Takes each reading to be the one nearest the last, so a small step back is not a wrap."""
@@ -51,14 +55,18 @@ class WrapCounter:
         if bits >= 63:
             return starts
         period = 1 << bits
+        possible = (lengths >= 0) & (lengths < _LONGEST_TICKS)
+        lengths = lengths * possible
         # Events come in order of their ends, and a span may be longer than a whole period.
         ends = starts + lengths
-        previous = self._last.get(clock, int(ends[0]))
+        previous = self._last.get(clock, int(ends[0]) % period)
         steps = (np.diff(ends, prepend=previous) + period // 2) % period - period // 2
         ends = previous + np.cumsum(steps)
         if clock not in self._last:
+            ends -= (ends - lengths).min() // period * period
             # Count from wrap 1: a span that is logged later may have begun before these.
-            ends -= (int((ends - lengths).min()) // period - 1) * period
+            if period < _LONGEST_SPARE_PERIOD_S * (self._clocks[clock].hz or _SLOWEST_HZ):
+                ends += period
         self._last[clock] = int(ends[-1])
         extended: Ints = ends - lengths
         return extended
