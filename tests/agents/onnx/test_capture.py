@@ -38,14 +38,17 @@ def runtime_profiles():
 
 
 @pytest.mark.parametrize(
-    ("model", "iterations"),
-    [("squeezenet", 60), ("resnet50", 5), pytest.param("squeezenet", 1000, marks=pytest.mark.long)],
+    ("model", "iterations", "batch_events", "least_batches"),
+    [
+        ("squeezenet", 60, 1, 2),
+        ("resnet50", 5, 1, 1),
+        pytest.param("squeezenet", 1000, driver.BATCH_EVENTS, 2, marks=pytest.mark.long),
+    ],
 )
 def test_every_inference_has_all_its_layers_and_they_match_the_runtimes_own_json(
-    model, iterations, monkeypatch
+    model, iterations, batch_events, least_batches, monkeypatch
 ):
-    if iterations < 1000:
-        monkeypatch.setattr(driver, "BATCH_EVENTS", 1)
+    monkeypatch.setattr(driver, "BATCH_EVENTS", batch_events)
     path = LIGHT / f"light_{model}.onnx"
     trace = capture(path, "--iterations", iterations, "--warmup", 2)
     summary = trace.summary()
@@ -53,7 +56,7 @@ def test_every_inference_has_all_its_layers_and_they_match_the_runtimes_own_json
     assert summary.run.model_sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
 
     profiles = runtime_profiles()
-    assert len(profiles) > 1 or iterations == 5  # so the seams between batches are covered
+    assert len(profiles) >= least_batches  # so the seams between batches are covered
     expected, nodes = [], []
     for event in (event for profile in profiles for event in profile):
         if event["name"].endswith("_kernel_time"):
